@@ -1,0 +1,131 @@
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/json"
+)
+
+// Position is a place in a manifest. Documents are counted from 1, empty ones not at all.
+type Position struct {
+	File           string
+	Document, Line int
+	// Item is the place in the document's List, from 1, or 0.
+	Item int
+}
+
+func (p Position) String() string {
+	text := fmt.Sprintf("%s: document %d, line %d", p.File, p.Document, p.Line)
+	if p.Item > 0 {
+		text += fmt.Sprintf(", item %d", p.Item)
+	}
+	return text
+}
+
+func (p Position) onLine(line int) Position {
+	p.Line = line
+	return p
+}
+
+// Object is one object of a manifest. It has an apiVersion, a kind and a name.
+type Object struct {
+	*unstructured.Unstructured
+	// At is where its document starts.
+	At Position
+}
+
+// String names the object and its place, for errors.
+func (o Object) String() string { return fmt.Sprintf("%s: %s %s", o.At, o.GetKind(), o.GetName()) }
+
+// objects returns what a decoded document holds: itself, or the items of a List or an array.
+func objects(value any, at Position) ([]Object, error) {
+	items, isList, err := listItems(value)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", at, err)
+	}
+	if !isList {
+		object, err := toObject(value)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", at, err)
+		}
+		return []Object{{object, at}}, nil
+	}
+	var all []Object
+	for i, item := range items {
+		itemAt := at
+		if at.Item == 0 {
+			itemAt.Item = i + 1
+		}
+		found, err := objects(item, itemAt)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, found...)
+	}
+	return all, nil
+}
+
+func listItems(value any) (items []any, isList bool, err error) {
+	if items, ok := value.([]any); ok {
+		return items, true, nil
+	}
+	fields, _ := value.(map[string]any)
+	list := unstructured.Unstructured{Object: fields}
+	itemKind, endsInList := strings.CutSuffix(list.GetKind(), "List")
+	// A custom kind may be called AllowList, but then it has a name.
+	if !endsInList || itemKind != "" && list.GetName() != "" {
+		return nil, false, nil
+	}
+	items, ok := fields["items"].([]any)
+	if _, present := fields["items"]; !present || !ok && fields["items"] != nil {
+		return nil, false, fmt.Errorf("a %s needs a sequence called items", list.GetKind())
+	}
+	// The API server leaves the type out of the items of a typed list.
+	for _, item := range items {
+		if item, ok := item.(map[string]any); ok && itemKind != "" && item["kind"] == nil && item["apiVersion"] == nil {
+			item["kind"], item["apiVersion"] = itemKind, list.GetAPIVersion()
+		}
+	}
+	return items, true, nil
+}
+
+func toObject(value any) (*unstructured.Unstructured, error) {
+	fields, ok := value.(map[string]any)
+	if !ok {
+		return nil, errors.New("not a Kubernetes object: want a mapping with apiVersion, kind and metadata")
+	}
+	// Decoding into the real types finds what the getters would pass over, such as a label that is a number.
+	var header metav1.PartialObjectMetadata
+	data, err := json.Marshal(map[string]any{"apiVersion": fields["apiVersion"], "kind": fields["kind"], "metadata": fields["metadata"]})
+	if err == nil {
+		err = json.Unmarshal(data, &header)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w (text that looks like a number or a boolean needs quotes)", err)
+	}
+	version, err := schema.ParseGroupVersion(header.APIVersion)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("apiVersion: %w", err)
+	case version.Group == "kustomize.config.k8s.io":
+		return nil, errKustomization
+	case header.Kind == "":
+		return nil, errors.New("the object has no kind")
+	case version.Version == "":
+		return nil, fmt.Errorf("the %s has no apiVersion", header.Kind)
+	case header.Name == "" && header.GenerateName != "":
+		return nil, fmt.Errorf("the %s has only a generateName, which cannot be applied: give it a metadata.name", header.Kind)
+	case header.Name == "":
+		return nil, fmt.Errorf("the %s has no metadata.name", header.Kind)
+	}
+	// `kubectl get -o yaml` saves these, and they tie the object to the cluster that it came from.
+	for _, field := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink"} {
+		unstructured.RemoveNestedField(fields, "metadata", field)
+	}
+	return &unstructured.Unstructured{Object: fields}, nil
+}

@@ -1,0 +1,164 @@
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// The limits of one file. docs/manifests.md states them.
+const (
+	maxFileBytes = 16 << 20
+	maxDepth     = 200
+	// maxAliasBytes bounds what aliases may add.
+	maxAliasBytes = 4 << 20
+)
+
+var (
+	errKustomization = errors.New("a kustomization cannot be applied: save the output of `kubectl kustomize` and apply that")
+	errTooDeep       = fmt.Errorf("nested more than %d levels deep", maxDepth)
+)
+
+// Read returns the objects in files and folders, in order. A folder stands for the .yaml, .yml and .json
+// files in and below it that are not hidden, by name. Finding no object at all is an error.
+func Read(paths ...string) ([]Object, error) {
+	if len(paths) == 0 {
+		return nil, errors.New("no manifest given: name a file or a folder")
+	}
+	var all []Object
+	for _, path := range paths {
+		files, err := filesAt(path)
+		if err != nil {
+			return nil, err
+		}
+		for _, file := range files {
+			found, err := readFile(file)
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, found...)
+		}
+	}
+	if len(all) == 0 {
+		return nil, fmt.Errorf("no objects in %s", strings.Join(paths, ", "))
+	}
+	return all, nil
+}
+
+func filesAt(path string) ([]string, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		if strings.Contains(path, "://") {
+			return nil, fmt.Errorf("%s is a URL: download it and name the file", path)
+		}
+		if dir, wdErr := os.Getwd(); wdErr == nil && !filepath.IsAbs(path) {
+			return nil, fmt.Errorf("%w (relative to %s)", err, dir)
+		}
+		return nil, err
+	}
+	if !info.IsDir() {
+		return []string{path}, nil
+	}
+	var w walker
+	if err := w.walk(path, info); err != nil {
+		return nil, err
+	}
+	if len(w.files) == 0 {
+		return nil, fmt.Errorf("no .yaml, .yml or .json file in %s", path)
+	}
+	return w.files, nil
+}
+
+// walker follows symbolic links, which filepath.WalkDir would pass over in silence.
+type walker struct {
+	files   []string
+	visited []os.FileInfo
+}
+
+func (w *walker) walk(dir string, info os.FileInfo) error {
+	if slices.ContainsFunc(w.visited, func(seen os.FileInfo) bool { return os.SameFile(seen, info) }) {
+		return nil
+	}
+	w.visited = append(w.visited, info)
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		name, path := strings.ToLower(entry.Name()), filepath.Join(dir, entry.Name())
+		if strings.HasPrefix(name, ".") {
+			continue
+		}
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			if err := w.walk(path, info); err != nil {
+				return err
+			}
+		} else if name == "kustomization.yaml" || name == "kustomization.yml" {
+			return fmt.Errorf("%s: %w", path, errKustomization)
+		} else if slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(name)) {
+			w.files = append(w.files, path)
+		}
+	}
+	return nil
+}
+
+func readFile(path string) ([]Object, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if err := errors.Join(err, file.Close()); err != nil {
+		return nil, err
+	}
+	return Parse(path, data)
+}
+
+// Parse returns the objects in the contents of a file. Its name is used in errors,
+// and one that ends in .json must hold JSON.
+func Parse(name string, data []byte) ([]Object, error) {
+	if len(data) > maxFileBytes {
+		return nil, fmt.Errorf("%s is larger than %d MiB: split it into several files", name, maxFileBytes>>20)
+	}
+	text, err := Decode(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	p := parser{file: name, aliasBudget: maxAliasBytes}
+	if strings.EqualFold(filepath.Ext(name), ".json") {
+		err = p.parseJSON(text, 1)
+	} else {
+		err = p.parseStream(text)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return p.objects, nil
+}
+
+// parser collects the objects of one file.
+type parser struct {
+	file        string
+	documents   int
+	aliasBudget int
+	objects     []Object
+}
+
+// next is the position of the document after the last one added.
+func (p *parser) next(line int) Position {
+	return Position{File: p.file, Document: p.documents + 1, Line: line}
+}
+
+func (p *parser) add(value any, at Position) error {
+	if value == nil {
+		return nil
+	}
+	found, err := objects(value, at)
+	p.documents++
+	p.objects = append(p.objects, found...)
+	return err
+}
