@@ -98,20 +98,29 @@ func locate(text []byte, err error) (line int, problem string) {
 			low = middle + 1
 		}
 	}
-	switch culprit := lineAt(text, ends, low); {
-	case strings.Contains(culprit, "{{"):
-		problem += " (a template must be rendered first)"
-	case strings.HasPrefix(strings.TrimLeft(culprit, " "), "\t"):
-		problem += " (indent with spaces, not tabs)"
+	// A mistake may show only on the line after it.
+	start := 0
+	if low > 2 {
+		start = ends[low-3]
 	}
-	return low, problem
+	return low, problem + hint("\n"+string(text[start:ends[low-1]]))
 }
 
-func lineAt(text []byte, ends []int, line int) string {
-	if line == 1 {
-		return string(text[:ends[0]])
+const noBreakSpace = "\u00a0"
+
+// hint names what is hard to see in the lines that the parser refused.
+func hint(lines string) string {
+	switch {
+	case strings.Contains(lines, "{{"):
+		return " (a template must be rendered first)"
+	case strings.Contains(lines, "\n```"):
+		return " (remove the Markdown fence)"
+	case strings.Contains(lines, noBreakSpace):
+		return " (replace the no-break spaces with plain ones)"
+	case strings.Contains(strings.ReplaceAll(lines, " ", ""), "\n\t"):
+		return " (indent with spaces, not tabs)"
 	}
-	return string(text[ends[line-2]:ends[line-1]])
+	return ""
 }
 
 // check returns the first node that breaks a limit or would lose data. Aliases are followed, at a cost.
@@ -148,6 +157,9 @@ func checkKeys(mapping *yaml.Node) (*yaml.Node, error) {
 		key, value := mapping.Content[i], mapping.Content[i+1]
 		if key.Kind == yaml.MappingNode || key.Kind == yaml.SequenceNode {
 			return key, errors.New("a key must be text (a template must be rendered first)")
+		}
+		if key.Style == 0 && strings.HasPrefix(key.Value, noBreakSpace) {
+			return key, errors.New("indented with no-break spaces: replace them with plain ones")
 		}
 		// Charts often repeat a label, which loses nothing.
 		if earlier, ok := values[key.Value]; ok && key.Tag != "!!merge" && !sameScalar(earlier, value) {
