@@ -1,0 +1,100 @@
+package kube
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/allpods/allpods/internal/conn"
+	"github.com/allpods/allpods/internal/manifest"
+)
+
+// Cluster is a connection to one cluster, made by [Connect] or [FromKubeconfig]. It is safe for concurrent use.
+type Cluster conn.Conn
+
+// Connect returns a Cluster for a copy of cfg, with its QPS limit and Timeout lifted. It makes no request.
+func Connect(cfg *rest.Config, opts ...Option) (*Cluster, error) {
+	if cfg == nil || cfg.Host == "" {
+		return nil, errors.New("kube.Connect needs a rest.Config with a Host; for a file, use kube.FromKubeconfig")
+	}
+	chosen, err := applyOptions(opts)
+	if err != nil {
+		return nil, err
+	}
+	return connect(cfg, chosen)
+}
+
+// FromKubeconfig returns a Cluster for the current context of the file at path, or the one that
+// [WithKubeContext] names. It reads that file alone, never writes it, and makes no request.
+func FromKubeconfig(path string, opts ...Option) (*Cluster, error) {
+	if path == "" {
+		return nil, errors.New("kube.FromKubeconfig needs a path: the current context is never used implicitly")
+	}
+	chosen, err := applyOptions(opts)
+	if err != nil {
+		return nil, err
+	}
+	cfg, err := readKubeconfig(path, chosen.kubeContext)
+	if err != nil {
+		return nil, fmt.Errorf("reading kubeconfig %s: %w", path, err)
+	}
+	return connect(cfg, chosen)
+}
+
+func readKubeconfig(path, kubeContext string) (*rest.Config, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	if data, err = manifest.Decode(data); err != nil {
+		return nil, err
+	}
+	file, err := clientcmd.Load(data)
+	if err != nil {
+		return nil, err
+	}
+	if kubeContext == "" && file.CurrentContext == "" {
+		return nil, errors.New("it has no current-context: set one, or pass kube.WithKubeContext")
+	}
+	dir, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	if err := clientcmd.ResolvePaths(clientcmd.GetConfigFileReferences(file), dir); err != nil {
+		return nil, err
+	}
+	return clientcmd.NewNonInteractiveClientConfig(*file, kubeContext, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+}
+
+func connect(cfg *rest.Config, chosen options) (*Cluster, error) {
+	c, err := conn.New(cfg, chosen.Settings)
+	return (*Cluster)(c), err
+}
+
+// SetDefault makes c the cluster of matchers that have no On, for the whole process, until restore is called.
+// Tests that run in parallel against different clusters use On instead.
+func SetDefault(c *Cluster) (restore func()) {
+	previous := conn.Default.Swap((*conn.Conn)(c))
+	return func() { conn.Default.Store(previous) }
+}
+
+// Client returns the client for built-in kinds. It has no QPS limit.
+func (c *Cluster) Client() kubernetes.Interface { return (*conn.Conn)(c).Client() }
+
+// Config returns a copy of the configuration, for clients of your own.
+func (c *Cluster) Config() *rest.Config { return (*conn.Conn)(c).Config() }
+
+// Name returns the name given with [WithName], or "default".
+func (c *Cluster) Name() string { return (*conn.Conn)(c).Name() }
+
+// Kubeconfig returns the path of a private kubeconfig file for programs such as kubectl and helm. Close removes it.
+func (c *Cluster) Kubeconfig() (string, error) { return (*conn.Conn)(c).Kubeconfig() }
+
+// Close ends the cluster's waits and Trackers with an error, and closes its sockets.
+// The cluster itself keeps running. Close may be called again.
+func (c *Cluster) Close() error { return (*conn.Conn)(c).Close() }

@@ -1,0 +1,21 @@
+package kube
+
+import "github.com/allpods/allpods/internal/conn"
+
+// Target names what to wait for when there is no object at hand. It is a comparable value.
+// A malformed one is reported by the wait that it is given to.
+type Target conn.Target
+
+// Ref names an object, which need not exist yet. The resource is spelled as for kubectl:
+// "deploy", "StatefulSet", "widgets.example.io". The namespace of a cluster-scoped object is "".
+func Ref(resource, namespace, name string) Target {
+	return Target(conn.Address{Resource: resource, Namespace: namespace, Name: name}.Target())
+}
+
+// Selector names the pods that match a label selector such as "app=web,tier!=cache". Namespace "" means all.
+func Selector(namespace, labelSelector string) Target {
+	return Target(conn.Address{BySelector: true, Namespace: namespace, Selector: labelSelector}.Target())
+}
+
+// String returns the target as messages spell it.
+func (t Target) String() string { return conn.Target(t).Address().String() }

@@ -1,0 +1,85 @@
+package workload
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"strconv"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Controller is the little of a controller object that the verdict needs.
+// Make one with [NewController] or [NewCustomController], and do not change it afterwards.
+type Controller struct {
+	Kind, Namespace, Name string
+	UID                   types.UID
+	Owner                 Owner
+	Generation            int64
+	// Deleting is set while its deletion is under way.
+	Deleting bool
+	// Gone marks the record of an object that is not there, kept to tell whose pods are left.
+	Gone bool
+
+	finalizers []string
+	version    string
+	rule       rule
+}
+
+// rule is one kind's meaning of desired, current and settled. It holds what it read from the object.
+type rule interface {
+	assess(j *judgement, n *node)
+}
+
+// NewController condenses a built-in workload, given as a pointer to its Go type. A Pod becomes the workload of itself.
+func NewController(object metav1.Object) (*Controller, error) {
+	switch o := object.(type) {
+	case *appsv1.Deployment:
+		return controllerOf(o, "Deployment", deploymentRule(o)), nil
+	case *appsv1.ReplicaSet:
+		return controllerOf(o, "ReplicaSet", replicaSetRule(o)), nil
+	case *corev1.ReplicationController:
+		return controllerOf(o, "ReplicationController", replicationControllerRule(o)), nil
+	case *appsv1.StatefulSet:
+		return controllerOf(o, "StatefulSet", statefulSetRule(o)), nil
+	case *appsv1.DaemonSet:
+		return controllerOf(o, "DaemonSet", daemonSetRule(o)), nil
+	case *batchv1.Job:
+		return controllerOf(o, "Job", jobRule(o)), nil
+	case *batchv1.CronJob:
+		return controllerOf(o, "CronJob", cronJobRule(o)), nil
+	case *corev1.Pod:
+		return controllerOf(o, "Pod", barePod{}), nil
+	}
+	return nil, fmt.Errorf("%T is not a built-in workload", object)
+}
+
+func controllerOf(object metav1.Object, kind string, r rule) *Controller {
+	return &Controller{
+		Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID(),
+		Owner: ownerOf(object), Generation: object.GetGeneration(), Deleting: object.GetDeletionTimestamp() != nil,
+		finalizers: object.GetFinalizers(), version: strconv.FormatInt(object.GetGeneration(), 10), rule: r,
+	}
+}
+
+// String returns "Deployment shop/web".
+func (c *Controller) String() string {
+	if c.Namespace == "" {
+		return c.Kind + " " + c.Name
+	}
+	return c.Kind + " " + c.Namespace + "/" + c.Name
+}
+
+// digest stands for a pod template, leaving out the label by which a Deployment tells its ReplicaSets apart.
+type digest [sha256.Size]byte
+
+func digestOf(template corev1.PodTemplateSpec) digest {
+	template.Labels = maps.Clone(template.Labels)
+	delete(template.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
+	encoded, _ := template.Marshal() // generated code: deterministic, and it cannot fail
+	return sha256.Sum256(encoded)
+}

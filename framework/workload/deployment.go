@@ -1,0 +1,128 @@
+package workload
+
+import (
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+)
+
+type deployment struct {
+	desired  int
+	observed int64
+	paused   bool
+	template digest
+	counters counters
+	updated  int
+	// stalled is the message of ProgressDeadlineExceeded, and refusal that of a ReplicaSet that could not be created.
+	stalled, refusal string
+}
+
+func deploymentRule(d *appsv1.Deployment) *deployment {
+	r := &deployment{
+		desired:  int(ptr.Deref(d.Spec.Replicas, 1)),
+		observed: d.Status.ObservedGeneration,
+		paused:   d.Spec.Paused,
+		template: digestOf(d.Spec.Template),
+		counters: counters{int(d.Status.Replicas), int(d.Status.AvailableReplicas), d.Spec.MinReadySeconds},
+		updated:  int(d.Status.UpdatedReplicas),
+	}
+	for _, c := range d.Status.Conditions {
+		if c.Type != appsv1.DeploymentProgressing || c.Status != corev1.ConditionFalse {
+			continue
+		}
+		switch c.Reason {
+		case "ProgressDeadlineExceeded":
+			r.stalled = c.Reason + ": " + c.Message
+		case "ReplicaSetCreateError":
+			r.refusal = c.Message
+		}
+	}
+	return r
+}
+
+func (r *deployment) assess(j *judgement, n *node) {
+	j.replicas(n, r.desired)
+	observed := j.observed(n, r.observed)
+	newest := r.newest(n)
+
+	have, requested := 0, 0
+	for _, child := range n.children {
+		set, isSet := child.rule.(*replicaSet)
+		if !isSet {
+			j.assess(child)
+			continue
+		}
+		if !j.enter(child) {
+			continue
+		}
+		j.observed(child, set.observed)
+		have += occupied(child.pods)
+		requested += set.desired
+		if child != newest {
+			for _, pod := range child.pods {
+				j.outdated(pod, oldRevision)
+			}
+		}
+		j.descend(child)
+	}
+	missing := j.expect(n, r.desired, have)
+
+	switch {
+	case !observed:
+	case r.paused && newest == nil:
+		j.reason(n, "Paused", Held, "it is paused, and its newest template has not been rolled out")
+	case r.paused:
+		j.reason(n, "Paused", Held, "it is paused")
+	}
+	if requested != r.desired && observed && have == r.desired {
+		j.problem(n, "Scaling", "its ReplicaSets still ask for %s, not %d", count(requested, "pod"), r.desired)
+	}
+	if newest == nil {
+		if r.refusal != "" {
+			j.reason(n, "FailedCreate", Stuck, "%s", r.refusal)
+		}
+	} else {
+		set := newest.rule.(*replicaSet)
+		// During a rollout the old pods hide that the new ones are refused.
+		j.uncreated(newest, max(missing, set.desired-occupied(newest.pods)), set.refusal)
+		if observed {
+			r.checkDeadline(j, n, newest)
+		}
+	}
+
+	j.agree(n, r.desired, r.counters)
+	if r.updated < r.desired-j.criteria.AllowUnready && !j.criteria.AnyRevision {
+		j.behind = append(j.behind, about(n, "StatusBehind", Passing, "its status reports %d of %d updated", r.updated, r.desired))
+	}
+}
+
+// newest finds the ReplicaSet of the current template. Templates are compared there, as the controller does,
+// and never on pods, which admission may rewrite.
+func (r *deployment) newest(n *node) *node {
+	var newest *node
+	for _, child := range n.children {
+		set, isSet := child.rule.(*replicaSet)
+		if isSet && !child.ended() && set.template == r.template && (newest == nil || set.revision > newest.rule.(*replicaSet).revision) {
+			newest = child
+		}
+	}
+	return newest
+}
+
+// checkDeadline gives up on ProgressDeadlineExceeded, unless that is left over from another ReplicaSet or the pods have recovered.
+func (r *deployment) checkDeadline(j *judgement, n, newest *node) {
+	if r.stalled == "" || strings.Contains(r.stalled, `ReplicaSet "`) && !strings.Contains(r.stalled, `"`+newest.Name+`"`) {
+		return
+	}
+	short := newest.rule.(*replicaSet).desired
+	for _, pod := range newest.pods {
+		if pod.Ready {
+			short--
+		}
+	}
+	if short > j.criteria.AllowUnready {
+		j.reason(n, "ProgressDeadlineExceeded", Hopeless, "%s", r.stalled)
+	}
+}

@@ -1,0 +1,86 @@
+package workload
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// latestEvents groups events by their object, newest first.
+func latestEvents(events []corev1.Event) map[types.UID][]*corev1.Event {
+	if len(events) == 0 {
+		return nil
+	}
+	grouped := map[types.UID][]*corev1.Event{}
+	for i := range events {
+		uid := events[i].InvolvedObject.UID
+		grouped[uid] = append(grouped[uid], &events[i])
+	}
+	for _, group := range grouped {
+		slices.SortFunc(group, func(a, b *corev1.Event) int {
+			// Times are whole seconds, so the order of writing breaks ties.
+			return cmp.Or(lastSeen(b).Compare(lastSeen(a)),
+				cmp.Compare(len(b.ResourceVersion), len(a.ResourceVersion)), cmp.Compare(b.ResourceVersion, a.ResourceVersion))
+		})
+	}
+	return grouped
+}
+
+func lastSeen(event *corev1.Event) time.Time {
+	if event.Series != nil {
+		return event.Series.LastObservedTime.Time
+	}
+	return cmp.Or(event.LastTimestamp.Time, event.EventTime.Time, event.CreationTimestamp.Time)
+}
+
+// explain sharpens a pod's cause with what only its events, newest first, and its node can tell.
+func explain(pod *PodState, events []*corev1.Event, node *corev1.Node) {
+	cause := &pod.Cause
+	if cause.Reason == "" || pod.Standing == Finished {
+		return
+	}
+	switch cause.Outlook {
+	case Unexplained:
+		// An older warning has been overcome.
+		if len(events) > 0 && events[0].Type == corev1.EventTypeWarning && events[0].Reason != "FailedScheduling" {
+			cause.Reason, cause.Message, cause.Outlook = events[0].Reason, events[0].Message, Stuck
+		}
+	case PullFailing:
+		if !strings.Contains(cause.Message, "ErrImagePull") && cause.Reason == "ImagePullBackOff" {
+			addEvent(cause, events, "Failed to pull image")
+		}
+	case Passing, Crashing:
+		if pod.Standing == Unready || pod.Standing == Unsteady {
+			addEvent(cause, events, " probe ")
+		}
+	}
+	if node != nil && !nodeReady(node) {
+		message := fmt.Sprintf("node %s is not ready", node.Name)
+		if pod.Standing == Unready {
+			*cause = Cause{Reason: "NodeNotReady", Message: message}
+		} else {
+			cause.Message = strings.TrimPrefix(cause.Message+"; "+message, "; ")
+		}
+	}
+}
+
+// addEvent appends the newest warning that holds the given words.
+func addEvent(cause *Cause, events []*corev1.Event, words string) {
+	for _, event := range events {
+		if event.Type == corev1.EventTypeWarning && strings.Contains(event.Message, words) {
+			cause.Message = strings.TrimPrefix(cause.Message+"; "+strings.TrimSpace(event.Message), "; ")
+			return
+		}
+	}
+}
+
+func nodeReady(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
+}

@@ -1,0 +1,192 @@
+package workload
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
+)
+
+// Snapshot is what [Judge] looks at. It may hold pods and controllers of other workloads too.
+type Snapshot struct {
+	// Root is the workload. It is nil if Selector picks the pods.
+	Root     *Controller
+	Selector labels.Selector
+	// Subject names the workload in messages. The default is Root's name.
+	Subject string
+	// Pinned means that Root was named by UID, so that once gone it cannot come back.
+	// Replaced means that another object now has its name.
+	Pinned, Replaced bool
+
+	Controllers []*Controller
+	Pods        []*Pod
+	// Events and Nodes sharpen the causes and never change the verdict. They may be nil.
+	Events []corev1.Event
+	Nodes  map[string]*corev1.Node
+	Now    time.Time
+}
+
+// Criteria adjust the verdict. The zero value applies every rule.
+type Criteria struct {
+	// Replicas pins the kind's own count, and PodCount the number of pods.
+	Replicas, PodCount *int
+	// AllowUnready lets that many desired pods be missing or unready, but never all.
+	AllowUnready int
+	// AllowZero lets a workload that desires no pods pass.
+	AllowZero bool
+	// AllowEnded lets a deleted or completed workload pass once it has no pods running.
+	AllowEnded bool
+	// AnyRevision counts pods of older revisions.
+	AnyRevision bool
+	// IgnoreTerminating lets deleted pods linger.
+	IgnoreTerminating bool
+}
+
+// Validate returns an error for criteria that make no sense.
+func (c Criteria) Validate() error {
+	switch {
+	case ptr.Deref(c.Replicas, 0) < 0:
+		return fmt.Errorf("the number of replicas must not be negative, and is %d", *c.Replicas)
+	case ptr.Deref(c.PodCount, 0) < 0:
+		return fmt.Errorf("the pod count must not be negative, and is %d", *c.PodCount)
+	case c.AllowUnready < 0:
+		return fmt.Errorf("the number of unready pods to allow must not be negative, and is %d", c.AllowUnready)
+	}
+	return nil
+}
+
+// Judge gives the verdict. It returns an error for what cannot be judged: bad criteria, an ownership cycle,
+// or a custom object with a field of the wrong type.
+func Judge(s Snapshot, criteria Criteria) (State, error) {
+	if err := criteria.Validate(); err != nil {
+		return State{}, err
+	}
+	if (s.Root == nil) == (s.Selector == nil) {
+		return State{}, errors.New("a snapshot needs either a Root or a Selector")
+	}
+	j := &judgement{criteria: criteria, forest: newForest(s), events: latestEvents(s.Events)}
+	j.Subject, j.Exists, j.Observed = s.Subject, true, true
+	if s.Root != nil {
+		j.Subject = cmp.Or(s.Subject, s.Root.String())
+		j.judgeRoot(s)
+	} else {
+		j.judgeSelector(s.Selector)
+	}
+	if j.err != nil {
+		return State{}, fmt.Errorf("%s: %w", j.Subject, j.err)
+	}
+	j.applyPins()
+	j.listPods(s.Nodes)
+	j.conclude()
+	return j.State, nil
+}
+
+func (j *judgement) judgeRoot(s Snapshot) {
+	if j.err = j.forest.checkChain(s.Root.UID); j.err != nil {
+		return
+	}
+	root := j.forest.grow(s.Root)
+	root.root = true
+	j.Exists = !root.Gone
+	if root.ended() {
+		j.Replicas = ptr.To(0)
+		j.reportEnd(s)
+	}
+	j.assess(root)
+	root.walk(func(m *member) { j.members = append(j.members, m) })
+}
+
+func (j *judgement) reportEnd(s Snapshot) {
+	end := Cause{Reason: "Deleted", Message: "it was deleted"}
+	if s.Pinned {
+		end.Outlook = Hopeless
+	}
+	switch {
+	case s.Replaced:
+		end.Reason, end.Message = "Replaced", "it was replaced by another object of the same name; to follow the name, pass a kube.Ref"
+	case s.Root.UID == "":
+		end.Reason, end.Message = "NotFound", "it has not been created"
+	case j.criteria.AllowEnded:
+		j.ended = true
+		return
+	case !s.Root.Gone:
+		end.Message = strings.TrimSuffix("it is being deleted; held by finalizer "+strings.Join(s.Root.finalizers, ", "), "; held by finalizer ")
+	}
+	j.Problems = append(j.Problems, end)
+}
+
+func (j *judgement) applyPins() {
+	replicas, pods := j.criteria.Replicas, j.criteria.PodCount
+	if replicas != nil && pods != nil && *replicas != *pods && !j.mayCountGroups {
+		j.Problems = append(j.Problems, Cause{Reason: "Contradiction", Outlook: Hopeless,
+			Message: fmt.Sprintf("its replicas are pods, so it cannot have %d replicas and %s", *replicas, count(*pods, "pod"))})
+	}
+	if j.Replicas == nil {
+		pods = cmp.Or(pods, replicas)
+		if pods != nil && *pods > j.Desired {
+			j.Missing += *pods - j.Desired
+			j.Desired = *pods
+		}
+	} else if replicas != nil && *replicas != *j.Replicas {
+		j.problem(nil, "WrongCount", "it asks for %s, not %d", count(*j.Replicas, "replica"), *replicas)
+		return
+	}
+	if pods != nil && *pods != j.Desired {
+		j.problem(nil, "WrongCount", "it comes to %s, not %d", count(j.Desired, "pod"), *pods)
+	}
+}
+
+func (j *judgement) listPods(nodes map[string]*corev1.Node) {
+	slices.SortFunc(j.members, func(a, b *member) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	slices.SortFunc(j.Controllers, func(a, b ControllerState) int { return cmp.Compare(a.UID, b.UID) })
+	j.Pods = make([]PodState, len(j.members))
+	for i, m := range j.members {
+		explain(&m.PodState, j.events[m.UID], nodes[m.Node])
+		j.Pods[i] = m.PodState
+		switch m.Standing {
+		case Counted:
+			j.Ready++
+		case Unsteady:
+			if at := m.record.trouble.steadyAt; j.ChangesAt.IsZero() || at.Before(j.ChangesAt) {
+				j.ChangesAt = at
+			}
+		}
+	}
+}
+
+func (j *judgement) conclude() {
+	j.Spare = max(0, min(j.criteria.AllowUnready, j.Desired-1))
+	zeroAllowed := j.criteria.AllowZero || j.ended || ptr.Deref(cmp.Or(j.criteria.PodCount, j.criteria.Replicas), 1) == 0
+	if j.Desired == 0 && !zeroAllowed && len(j.Problems) == 0 {
+		j.problem(nil, "NoPods", "%s; if that is right, use .AllowingZero()", cmp.Or(j.whyZero, "it desires no pods"))
+	}
+	clean := !slices.ContainsFunc(j.Pods, func(p PodState) bool {
+		return p.Standing == Outdated || p.Standing == Surplus || p.Standing == Orphaned ||
+			p.Standing == Terminating && !j.criteria.IgnoreTerminating
+	})
+	if len(j.Problems) == 0 && clean && j.Desired-j.Ready <= j.Spare {
+		// The counters matter only now: before, they would repeat what the pods say.
+		j.Problems = slices.Concat(j.unavailable, j.behind)
+		j.Running = len(j.Problems) == 0
+		j.StatusBehind = !j.Running && len(j.unavailable) == 0
+		return
+	}
+	j.Problems = append(j.Problems, j.reasons...)
+	slices.SortStableFunc(j.Problems, func(a, b Cause) int { return cmp.Compare(weight(b), weight(a)) })
+}
+
+// weight orders problems by how much they explain.
+func weight(problem Cause) int {
+	if problem.Outlook == Unexplained {
+		return -1
+	}
+	return int(problem.Outlook)
+}

@@ -1,0 +1,180 @@
+package workload
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+)
+
+// judgement is a State in the making, with the steps that the kinds' rules share.
+type judgement struct {
+	State
+	criteria Criteria
+	forest   *forest
+	events   map[types.UID][]*corev1.Event
+	members  []*member
+	err      error
+
+	// reasons explain a failing verdict, and cause none.
+	reasons []Cause
+	// unavailable and behind are the counters that do not yet agree with the pods, with and without minReadySeconds.
+	unavailable, behind []Cause
+	whyZero             string
+	ended               bool
+	mayCountGroups      bool
+}
+
+// assess applies n's rule, which covers n's pods and children, and then goes on to what those pods own.
+func (j *judgement) assess(n *node) {
+	if !j.enter(n) {
+		return
+	}
+	n.rule.assess(j, n)
+	j.descend(n)
+}
+
+// enter lists a controller and reports whether it is in charge. The pods of a deleted one are orphans.
+func (j *judgement) enter(n *node) bool {
+	if !n.Gone {
+		state := ControllerState{Kind: n.Kind, Namespace: n.Namespace, Name: n.Name, UID: n.UID, Version: n.version}
+		if run, ok := n.rule.(*job); ok {
+			state.Completed, state.Failure = run.completed, run.failure
+		}
+		j.Controllers = append(j.Controllers, state)
+	}
+	if n.ended() {
+		n.walk(func(m *member) { m.demote(Orphaned, "Orphaned", fmt.Sprintf("%s %s is deleted", n.Kind, n.Name)) })
+	}
+	return !n.ended()
+}
+
+func (j *judgement) descend(n *node) {
+	for _, pod := range n.pods {
+		for _, child := range pod.children {
+			if pod.occupies() {
+				j.assess(child)
+			} else {
+				child.walk(func(m *member) { m.demote(Orphaned, "Orphaned", "pod "+pod.Name+", which owns it, has ended") })
+			}
+		}
+	}
+}
+
+func about(n *node, reason string, outlook Outlook, format string, args ...any) Cause {
+	message := fmt.Sprintf(format, args...)
+	if n != nil && !n.root {
+		message = n.Kind + " " + n.Name + ": " + message
+	}
+	return Cause{Reason: reason, Message: message, Outlook: outlook}
+}
+
+// problem records what fails the verdict.
+func (j *judgement) problem(n *node, reason, format string, args ...any) {
+	j.Problems = append(j.Problems, about(n, reason, Passing, format, args...))
+}
+
+// reason records what would explain a failing verdict.
+func (j *judgement) reason(n *node, reason string, outlook Outlook, format string, args ...any) {
+	j.reasons = append(j.reasons, about(n, reason, outlook, format, args...))
+}
+
+const noController = "no controller has observed it: is its controller running? (envtest runs no controllers)"
+
+// observed reports whether n's status may be believed.
+func (j *judgement) observed(n *node, generation int64) bool {
+	switch {
+	case generation >= n.Generation:
+		return true
+	case generation == 0:
+		j.problem(n, "NotObserved", noController)
+	default:
+		j.problem(n, "NotObserved", "its controller has not seen the spec: the generation is %d, and it has observed %d", n.Generation, generation)
+	}
+	j.Observed = false
+	return false
+}
+
+// replicas records the kind's own count.
+func (j *judgement) replicas(n *node, desired int) {
+	if n.root {
+		j.Replicas = ptr.To(desired)
+	}
+}
+
+func occupied(pods []*member) int {
+	places := 0
+	for _, pod := range pods {
+		if pod.occupies() {
+			places++
+		}
+	}
+	return places
+}
+
+// expect compares the pods that n has with those it desires, and returns how many are missing.
+func (j *judgement) expect(n *node, desired, have int) int {
+	j.Desired += desired
+	if have > desired {
+		j.problem(n, "Surplus", "%s too many: it desires %d and has %d", count(have-desired, "pod"), desired, have)
+	}
+	missing := max(0, desired-have)
+	j.Missing += missing
+	return missing
+}
+
+// uncreated explains missing pods, by refusal or else by the events of the controller that creates them.
+func (j *judgement) uncreated(creator *node, missing int, refusal string) {
+	if missing == 0 {
+		return
+	}
+	if events := j.events[creator.UID]; refusal == "" && len(events) > 0 && events[0].Reason == "FailedCreate" {
+		refusal = events[0].Message
+	}
+	if refusal != "" {
+		j.reason(creator, "FailedCreate", Stuck, "%s cannot be created: %s", count(missing, "pod"), refusal)
+	} else {
+		j.reason(nil, "Missing", Unexplained, "%s not yet created", count(missing, "pod"))
+	}
+}
+
+// counters is what a controller reports of its pods.
+type counters struct {
+	replicas, available int
+	minReadySeconds     int32
+}
+
+// agree waits for a controller's counters as well. They alone know about minReadySeconds, and
+// a suite that reads the status after a pass must find it up to date.
+func (j *judgement) agree(n *node, desired int, reported counters) {
+	if reported.replicas <= desired && reported.available >= desired-j.criteria.AllowUnready {
+		return
+	}
+	behind := about(n, "StatusBehind", Passing, "its status reports %d of %s available", reported.available, count(reported.replicas, "pod"))
+	if reported.minReadySeconds == 0 {
+		j.behind = append(j.behind, behind)
+		return
+	}
+	behind.Message += fmt.Sprintf(": a pod must be ready for minReadySeconds (%d) first", reported.minReadySeconds)
+	j.unavailable = append(j.unavailable, behind)
+}
+
+// outdated takes a pod of an older revision out of the count, unless any revision will do.
+func (j *judgement) outdated(pod *member, message string) {
+	if !j.criteria.AnyRevision {
+		pod.demote(Outdated, "Outdated", message)
+	}
+}
+
+const oldRevision = "of an older revision"
+
+// onDelete explains outdated pods that nothing is going to replace.
+func (j *judgement) onDelete(n *node) {
+	for _, pod := range n.pods {
+		if pod.Standing == Outdated {
+			j.reason(n, "OnDelete", Held, "its update strategy is OnDelete: old pods stay until they are deleted")
+			return
+		}
+	}
+}

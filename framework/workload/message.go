@@ -1,0 +1,168 @@
+package workload
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/allpods/allpods/internal/safetext"
+)
+
+// A message stays near 25 lines whatever the number of pods.
+const (
+	maxProblems   = 4
+	maxPodLines   = 17
+	maxNames      = 3
+	maxTextLength = 500
+	// namesColumn is as far right as pod names are aligned. After a longer cause they get a line of their own.
+	namesColumn = 90
+)
+
+// Summary returns the state in a few words: "1 of 3 ready".
+func (s State) Summary() string {
+	standings := map[Standing]int{}
+	for _, pod := range s.Pods {
+		standings[pod.Standing]++
+	}
+	summary := fmt.Sprintf("%d of %d ready", s.Ready, s.Desired)
+	if !s.Exists {
+		summary = "it does not exist"
+	}
+	for _, standing := range []Standing{Outdated, Surplus, Orphaned, Terminating} {
+		if n := standings[standing]; n > 0 {
+			summary += fmt.Sprintf(", %d %s", n, standing)
+		}
+	}
+	return summary
+}
+
+// String returns the verdict on one line, and then its [State.Details].
+func (s State) String() string {
+	verdict := "is not running with all pods"
+	if s.Running {
+		verdict = "is running with all pods"
+	}
+	return safetext.Line(fmt.Sprintf("%s %s: %s", s.Subject, verdict, s.Summary())) + s.Details()
+}
+
+// Details returns indented lines, each after a newline: the problems, then like pods grouped, the gravest first.
+// Text from the cluster is made safe for terminals and CI logs.
+func (s State) Details() string {
+	var lines []string
+	for _, problem := range s.Problems {
+		if problem.Message != "" && len(lines) < maxProblems {
+			lines = append(lines, "  "+clip(problem.Message))
+		}
+	}
+	lines = append(lines, podLines(groupPods(s.Pods))...)
+	if s.RevisionUnchecked {
+		lines = append(lines, "  the revision of its pods was not checked: its kind has no marker, and no kube.WithKind rule")
+	}
+	return strings.Join(append([]string{""}, lines...), "\n")
+}
+
+// groupPods puts like pods together. Restart counts and messages differ between them, so the first speaks for all.
+func groupPods(pods []PodState) [][]PodState {
+	type likeness struct {
+		standing          Standing
+		reason, container string
+		exitCode          int
+	}
+	var groups [][]PodState
+	index := map[likeness]int{}
+	for _, pod := range pods {
+		key := likeness{pod.Standing, pod.Cause.Reason, pod.Cause.Container, pod.Cause.ExitCode}
+		if pod.Standing == Terminating {
+			key.reason = pod.Cause.Message // what holds each pod matters
+		}
+		i, known := index[key]
+		if !known {
+			i, index[key] = len(groups), len(groups)
+			groups = append(groups, nil)
+		}
+		groups[i] = append(groups[i], pod)
+	}
+	order := []Standing{Unready, Unsteady, Terminating, Orphaned, Surplus, Outdated, Finished, Counted}
+	slices.SortStableFunc(groups, func(a, b []PodState) int {
+		return cmp.Or(cmp.Compare(slices.Index(order, a[0].Standing), slices.Index(order, b[0].Standing)),
+			cmp.Compare(b[0].Cause.Outlook, a[0].Cause.Outlook))
+	})
+	return groups
+}
+
+func podLines(groups [][]PodState) []string {
+	width := 0
+	for _, group := range groups {
+		if n := utf8.RuneCountInString(groupLabel(group)); n <= namesColumn {
+			width = max(width, n)
+		}
+	}
+	var lines []string
+	for i, group := range groups {
+		block := groupLines(group, width)
+		if len(lines)+len(block) > maxPodLines {
+			return append(lines, fmt.Sprintf("  and %s more", count(len(slices.Concat(groups[i:]...)), "pod")))
+		}
+		lines = append(lines, block...)
+	}
+	return lines
+}
+
+func groupLabel(group []PodState) string {
+	cause := group[0].Cause
+	label := cmp.Or(cause.Reason, "ready")
+	if cause.Message != "" {
+		label += ": " + cause.Message
+	}
+	return fmt.Sprintf("%-6s %s", count(len(group), "pod"), clip(label))
+}
+
+func groupLines(group []PodState, width int) []string {
+	var names []string
+	for _, pod := range group {
+		if pod.Node == "" {
+			names = append(names, pod.Name)
+		} else {
+			names = append(names, pod.Name+" ("+pod.Node+")")
+		}
+	}
+	label, named := groupLabel(group), clip(firstFew(names))
+	lines := []string{fmt.Sprintf("  %-*s    %s", width, label, named)}
+	if utf8.RuneCountInString(label) > width {
+		lines = []string{"  " + label, "      " + named}
+	}
+	cause := group[0].Cause
+	lead := "last log lines:"
+	for _, line := range cause.Log {
+		lines = append(lines, fmt.Sprintf("      %-15s | %s", lead, clip(line)))
+		lead = ""
+	}
+	if cause.Hint != "" {
+		lines = append(lines, "      hint: "+clip(cause.Hint))
+	}
+	return lines
+}
+
+func firstFew(names []string) string {
+	if len(names) <= maxNames {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNames], ", "), len(names)-maxNames)
+}
+
+func clip(text string) string {
+	text = safetext.Line(text)
+	if runes := []rune(text); len(runes) > maxTextLength {
+		return string(runes[:maxTextLength]) + "..."
+	}
+	return text
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,135 @@
+// Package conn is the inside of a kube.Cluster: its clients, discovery and retries.
+// Other packages of this module reach it by conversion: (*conn.Conn)(cluster).
+package conn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/connrotation"
+	"k8s.io/klog/v2"
+
+	"github.com/allpods/allpods/framework/workload"
+)
+
+// ErrClosed ends the waits of a closed cluster.
+var ErrClosed = errors.New("the cluster's connection was closed")
+
+// Settings are the checked options of a connection.
+type Settings struct {
+	Name    string
+	Scheme  *runtime.Scheme
+	Timeout time.Duration
+	Rules   map[schema.GroupKind]workload.KindRule
+}
+
+// Conn is a connection to one cluster. It is safe for concurrent use.
+type Conn struct {
+	settings Settings
+	config   *rest.Config
+	http     *http.Client
+	dialer   *connrotation.Dialer
+	client   kubernetes.Interface
+	dynamic  dynamic.Interface
+	clock    serverClock
+	file     kubeconfigFile
+	life     context.Context
+	end      context.CancelCauseFunc
+}
+
+// Default is the cluster of matchers that name none.
+var Default atomic.Pointer[Conn]
+
+// New builds the clients, and makes no request.
+func New(cfg *rest.Config, settings Settings) (*Conn, error) {
+	c := &Conn{settings: settings, config: rest.CopyConfig(cfg)}
+	// A client-side limit would starve parallel waits, and a timeout would cut watches.
+	c.config.QPS, c.config.RateLimiter, c.config.Timeout = -1, nil, 0
+	if c.config.WarningHandler == nil && c.config.WarningHandlerWithContext == nil {
+		c.config.WarningHandler = rest.NoWarnings{}
+	}
+
+	own := rest.CopyConfig(c.config)
+	if own.UserAgent == "" {
+		own.UserAgent = rest.DefaultKubernetesUserAgent()
+	}
+	if own.Dial == nil {
+		own.Dial = (&net.Dialer{Timeout: 10 * time.Second, KeepAlive: 30 * time.Second}).DialContext
+	}
+	c.dialer = connrotation.NewDialer(own.Dial)
+	own.Dial = c.dialer.DialContext
+	if own.Proxy == nil {
+		// With a Proxy set, client-go keeps the transport out of its process-wide cache.
+		own.Proxy = utilnet.NewProxierWithNoProxyCIDR(http.ProxyFromEnvironment)
+	}
+	own.Wrap(c.clock.listen)
+
+	var err error
+	if c.http, err = rest.HTTPClientFor(own); err != nil {
+		return nil, fmt.Errorf("building a client for %s: %w", cfg.Host, err)
+	}
+	if c.client, err = kubernetes.NewForConfigAndClient(own, c.http); err != nil {
+		return nil, fmt.Errorf("building a client for %s: %w", cfg.Host, err)
+	}
+	if c.dynamic, err = dynamic.NewForConfigAndClient(own, c.http); err != nil {
+		return nil, fmt.Errorf("building a client for %s: %w", cfg.Host, err)
+	}
+	c.life, c.end = context.WithCancelCause(context.Background())
+	return c, nil
+}
+
+// Name returns the cluster's name in messages and reports.
+func (c *Conn) Name() string { return c.settings.Name }
+
+// Config returns a copy of the connection's configuration.
+func (c *Conn) Config() *rest.Config { return rest.CopyConfig(c.config) }
+
+// Client returns the client for built-in kinds.
+func (c *Conn) Client() kubernetes.Interface { return c.client }
+
+// Dynamic returns the client for any kind.
+func (c *Conn) Dynamic() dynamic.Interface { return c.dynamic }
+
+// Scheme returns the user's scheme, or client-go's. [Conn.KindOf] consults both.
+func (c *Conn) Scheme() *runtime.Scheme { return c.settings.Scheme }
+
+// Timeout returns the default limit of a wait.
+func (c *Conn) Timeout() time.Duration { return c.settings.Timeout }
+
+// Rule returns what the user taught about a kind, if anything.
+func (c *Conn) Rule(kind schema.GroupKind) workload.KindRule { return c.settings.Rules[kind] }
+
+// Bind returns a quiet context that also ends, with [ErrClosed], when the connection is closed.
+func (c *Conn) Bind(ctx context.Context) (context.Context, context.CancelFunc) {
+	bound, cancel := context.WithCancelCause(Quiet(ctx))
+	if c.life.Err() != nil {
+		cancel(ErrClosed)
+	}
+	stop := context.AfterFunc(c.life, func() { cancel(ErrClosed) })
+	return bound, func() {
+		stop()
+		cancel(nil)
+	}
+}
+
+// Close ends bound contexts, closes the sockets and removes the kubeconfig file.
+func (c *Conn) Close() error {
+	c.end(ErrClosed)
+	c.dialer.CloseAll()
+	return c.file.remove()
+}
+
+// Quiet keeps client-go from logging to stderr on behalf of ctx.
+func Quiet(ctx context.Context) context.Context { return klog.NewContext(ctx, logr.Discard()) }

@@ -1,0 +1,78 @@
+package conn
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apimachinery/pkg/util/wait"
+)
+
+// Backoff returns the pauses between attempts: short at first, and never long enough to eat a deadline.
+func Backoff() wait.Backoff {
+	return wait.Backoff{Duration: 25 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: math.MaxInt, Cap: time.Second}
+}
+
+// Sleep pauses for d, and reports whether ctx outlasted it.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+		return false
+	case <-timer.C:
+		return true
+	}
+}
+
+// Transient reports whether the same request may succeed later: a lost connection, 408, 410, 429 or 5xx.
+func Transient(err error) bool {
+	var status apierrors.APIStatus
+	if errors.As(err, &status) {
+		code := status.Status().Code
+		return code >= http.StatusInternalServerError || code == http.StatusTooManyRequests ||
+			code == http.StatusRequestTimeout || code == http.StatusGone
+	}
+	var untrusted *tls.CertificateVerificationError
+	if err == nil || errors.As(err, &untrusted) || errors.Is(err, context.Canceled) {
+		return false
+	}
+	var request *url.Error
+	var network net.Error
+	return errors.As(err, &request) || errors.As(err, &network) || errors.Is(err, io.ErrUnexpectedEOF) ||
+		utilnet.IsProbableEOF(err) || utilnet.IsHTTP2ConnectionLost(err) ||
+		// client-go's words for a response that was cut short.
+		strings.Contains(err.Error(), "when reading response body")
+}
+
+// Retry calls attempt until it returns nil or an error that retryable refuses.
+// When ctx ends first, the error wraps its cause and the last real error.
+func Retry(ctx context.Context, retryable func(error) bool, attempt func(context.Context) error) error {
+	var last error
+	for backoff := Backoff(); ctx.Err() == nil; Sleep(ctx, backoff.Step()) {
+		err := attempt(ctx)
+		switch {
+		case err == nil:
+			return nil
+		case ctx.Err() != nil: // the error only echoes the context
+		case !retryable(err):
+			return err
+		default:
+			last = err
+		}
+	}
+	if last == nil {
+		return context.Cause(ctx)
+	}
+	return fmt.Errorf("%w; last error: %w", context.Cause(ctx), last)
+}

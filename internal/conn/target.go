@@ -1,0 +1,81 @@
+package conn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes/scheme"
+)
+
+// Address names one object, by Resource or by Kind, or else pods by label.
+type Address struct {
+	Resource        string
+	Kind            schema.GroupVersionKind
+	Namespace, Name string
+	UID             types.UID
+	BySelector      bool
+	Selector        string
+}
+
+// Target is the inside of a kube.Target. It wraps an Address to keep its fields out of the public API.
+type Target struct{ address Address }
+
+// Target wraps the address.
+func (a Address) Target() Target { return Target{a} }
+
+// Address unwraps the target.
+func (t Target) Address() Address { return t.address }
+
+func (a Address) String() string {
+	if a.BySelector {
+		if a.Namespace == "" {
+			return fmt.Sprintf("Selector %q in all namespaces", a.Selector)
+		}
+		return fmt.Sprintf("Selector %q in %s", a.Selector, a.Namespace)
+	}
+	what := a.Kind.Kind
+	if what == "" {
+		what = a.Resource
+	}
+	if a.Namespace == "" {
+		return what + " " + a.Name
+	}
+	return what + " " + a.Namespace + "/" + a.Name
+}
+
+// KindOf returns an object's kind, from its TypeMeta, the user's scheme or client-go's.
+func (c *Conn) KindOf(object runtime.Object) (schema.GroupVersionKind, error) {
+	if kind := object.GetObjectKind().GroupVersionKind(); kind.Kind != "" && kind.Version != "" {
+		return kind, nil
+	}
+	if _, loose := object.(runtime.Unstructured); loose {
+		return schema.GroupVersionKind{}, errors.New("the unstructured object has no apiVersion and kind: call SetGroupVersionKind on it")
+	}
+	for _, known := range []*runtime.Scheme{c.Scheme(), scheme.Scheme} {
+		if kinds, _, err := known.ObjectKinds(object); err == nil {
+			return kinds[0], nil
+		}
+	}
+	return schema.GroupVersionKind{}, fmt.Errorf(
+		"the kind of %T is unknown: connect with kube.WithScheme, set its TypeMeta, or pass a kube.Ref", object)
+}
+
+// Get reads the live object that target names.
+func (c *Conn) Get(ctx context.Context, target Target) (*unstructured.Unstructured, error) {
+	address := target.Address()
+	if address.BySelector {
+		return nil, fmt.Errorf("%s names no single object", address)
+	}
+	resource, err := c.Resolve(ctx, address)
+	if err != nil {
+		return nil, err
+	}
+	return c.dynamic.Resource(resource.GroupVersionResource).Namespace(resource.Scope(address.Namespace)).
+		Get(ctx, address.Name, metav1.GetOptions{})
+}
