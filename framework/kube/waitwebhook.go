@@ -1,0 +1,116 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/allpods/allpods/internal/conn"
+)
+
+// WaitForWebhook blocks until an admission webhook is in effect, for at most the cluster's timeout (see [WithTimeout]).
+// It creates probe as a dry run, again and again, until answered returns true for the result: either the admitted
+// object, of the probe's own type, or the refusal. Choose a probe that the webhook refuses or changes, since a
+// cluster without the webhook admits it too. A request that reached no verdict, such as one whose webhook could not
+// be called, is repeated without asking answered. The probe is not modified; its namespace defaults to "default".
+func (c *Cluster) WaitForWebhook(ctx context.Context, probe runtime.Object, answered func(runtime.Object, error) bool) error {
+	if value := reflect.ValueOf(probe); value.Kind() != reflect.Pointer || value.IsNil() {
+		return errors.New("WaitForWebhook needs a probe: a pointer to an object that the webhook refuses or changes")
+	}
+	if answered == nil {
+		return errors.New("WaitForWebhook needs a function that recognises the webhook's answer, and got nil")
+	}
+	request, err := c.probeRequest(probe)
+	if err != nil {
+		return fmt.Errorf("WaitForWebhook: %w", err)
+	}
+	var resource conn.Resource
+	err = c.retry(ctx, func(ctx context.Context) (err error) {
+		if resource.Kind == "" {
+			if resource, err = (*conn.Conn)(c).Resolve(ctx, conn.Address{Kind: request.GroupVersionKind()}); err != nil {
+				return err
+			}
+		}
+		namespace := resource.Scope(cmp.Or(request.GetNamespace(), metav1.NamespaceDefault))
+		result, err := (*conn.Conn)(c).Dynamic().Resource(resource.GroupVersionResource).Namespace(namespace).
+			Create(ctx, request, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		if err != nil {
+			return judgeRefusal(err, answered)
+		}
+		admitted := reflect.New(reflect.TypeOf(probe).Elem()).Interface().(runtime.Object)
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(result.Object, admitted); err != nil {
+			return err
+		}
+		if !answered(admitted, nil) {
+			return notYet{errors.New("the probe was admitted, but not as expected: check that a webhook's rules and selectors cover it")}
+		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("waiting for a webhook on %s: %w", request.GetKind(), err)
+	}
+	return nil
+}
+
+func (c *Cluster) probeRequest(probe runtime.Object) (*unstructured.Unstructured, error) {
+	kind, err := (*conn.Conn)(c).KindOf(probe)
+	if err != nil {
+		return nil, err
+	}
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(probe)
+	if err != nil {
+		return nil, err
+	}
+	// An unstructured probe comes back as it is, and may hold values that DeepCopy panics on.
+	data, err := json.Marshal(fields)
+	if err != nil {
+		return nil, err
+	}
+	request := &unstructured.Unstructured{}
+	if err := json.Unmarshal(data, &request.Object); err != nil {
+		return nil, err
+	}
+	request.SetGroupVersionKind(kind)
+	request.SetResourceVersion("")
+	if request.GetName() == "" && request.GetGenerateName() == "" {
+		request.SetGenerateName("probe-")
+	}
+	return request, nil
+}
+
+// judgeRefusal keeps from answered what no webhook said, so that a test for any error cannot pass on it.
+func judgeRefusal(err error, answered func(runtime.Object, error) bool) error {
+	if !deniedByWebhook(err) {
+		var status apierrors.APIStatus
+		switch {
+		case awaitsSomething(err):
+			return notYet{err}
+		case conn.Transient(err), !errors.As(err, &status), apierrors.IsUnauthorized(err),
+			apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot create resource"):
+			return err
+		}
+	}
+	if answered(nil, err) {
+		return nil
+	}
+	return notYet{fmt.Errorf("the probe was refused, but not as expected: %w", err)}
+}
+
+// awaitsSomething reports whether a request was refused for want of something that is usually on its way:
+// a namespace or kind that was just created, a ServiceAccount, or a new quota's first count.
+func awaitsSomething(err error) bool {
+	if deniedByWebhook(err) {
+		return false
+	}
+	return apierrors.IsNotFound(err) || apierrors.IsConflict(err) || apierrors.IsForbidden(err) &&
+		(strings.Contains(err.Error(), "error looking up service account") || strings.Contains(err.Error(), "status unknown for quota"))
+}
