@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 
+	"al.essio.dev/pkg/shellescape"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -168,6 +169,17 @@ func (c *cluster) CollectLogs(_ context.Context, dir string) error {
 		return fmt.Errorf("kwok: saving the control plane's logs: %w", err)
 	}
 	return nil
+}
+
+func (c *cluster) Keep() (instructions string, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.group == nil {
+		return "", fmt.Errorf("kwok: %w", errStopped)
+	}
+	c.group.Release()
+	return fmt.Sprintf("The kwok cluster is still running.\nReach it:  export KUBECONFIG=%s\nRemove it: kill -s KILL -- -%d; rm -r %s",
+		shellescape.Quote(filepath.Join(c.dir, kubeconfigFile)), c.group.ID(), shellescape.Quote(c.dir)), nil
 }
 
 // Stop kills the programs, since none has anything to save. That is too quick to need a context.

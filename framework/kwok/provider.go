@@ -26,7 +26,7 @@ const (
 )
 
 // Provider runs etcd, kube-apiserver, kube-controller-manager, kube-scheduler and kwok, which it finds on PATH.
-// Only the API server has a port, on 127.0.0.1, and RBAC is on. The programs end with this process at the latest.
+// Only the API server has a port, on 127.0.0.1, and RBAC is on. Unless kept, the programs end with this process.
 // The zero value works, and a Provider may start several clusters at once.
 type Provider struct {
 	// Nodes is the number of nodes, named node-0, node-1 and so on. Each has room for 1,000 pods. The default is 3.
@@ -38,10 +38,12 @@ type Provider struct {
 // Start blocks until the cluster accepts pods, for 2 minutes at most, writing its progress to log, which may be nil.
 // When it fails, or ctx ends first, nothing is left running.
 //
-// The Instance is safe to share. It is a [kube.LogCollector], and has one more method, which kills the API server
-// and blocks until a new one is ready at the same address:
+// The Instance is safe to share. It is a [kube.LogCollector], and has two more methods. The first kills the API server
+// and blocks until a new one is ready at the same address. The second, called in place of Stop, lets the cluster
+// outlive this process, and says how to reach and remove it.
 //
 //	RestartAPIServer(ctx context.Context) error
+//	Keep() (instructions string, err error)
 func (p Provider) Start(ctx context.Context, log io.Writer) (kube.Instance, error) {
 	if log == nil {
 		log = io.Discard

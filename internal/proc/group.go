@@ -22,7 +22,7 @@ type Group struct {
 // One call of Kill or Release must follow.
 func NewGroup(scratch string) (*Group, error) {
 	watchdog := exec.Command("/bin/sh", "-c", watchdogScript, "allpods-watchdog", scratch)
-	if err := joinGroup(watchdog, 0); err != nil {
+	if err := Detach(watchdog); err != nil {
 		return nil, err
 	}
 	lifeline, err := watchdog.StdinPipe()
@@ -37,7 +37,7 @@ func NewGroup(scratch string) (*Group, error) {
 
 // Start starts cmd in the group. The caller waits for it.
 func (g *Group) Start(cmd *exec.Cmd) error {
-	if err := joinGroup(cmd, g.watchdog.Process.Pid); err != nil {
+	if err := joinGroup(cmd, g.ID()); err != nil {
 		return err
 	}
 	return cmd.Start()
@@ -54,3 +54,9 @@ func (g *Group) Release() {
 	_, _ = io.WriteString(g.lifeline, "released\n") // fails only if the watchdog is gone already
 	g.Kill()
 }
+
+// Detach makes cmd start in a process group of its own, which a signal from the terminal does not reach.
+func Detach(cmd *exec.Cmd) error { return joinGroup(cmd, 0) }
+
+// ID returns the group's ID, by which the user can kill what was released.
+func (g *Group) ID() int { return g.watchdog.Process.Pid }

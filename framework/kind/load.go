@@ -1,0 +1,165 @@
+package kind
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// appearTimeout bounds the wait for containerd to offer an imported image to the kubelet.
+const appearTimeout = 20 * time.Second
+
+var snapshotterSetting = regexp.MustCompile(`(?m)^\s*snapshotter = ['"]([^'"]+)['"]`)
+
+// load copies each image to the nodes that lack it.
+func (c *cluster) load(ctx context.Context, images []image, say progress) error {
+	if len(images) == 0 {
+		return nil
+	}
+	nodes, err := c.nodes(ctx)
+	if err != nil {
+		return err
+	}
+	var stores []*imageStore
+	for _, n := range nodes {
+		if n.runsPods() {
+			stores = append(stores, &imageStore{engine: c.engine, node: n.name})
+		}
+	}
+	if err := onEach(ctx, stores, (*imageStore).refresh); err != nil {
+		return err
+	}
+	for _, img := range images {
+		lacking := slices.DeleteFunc(slices.Clone(stores), func(s *imageStore) bool { return s.hasExactly(img.tags) })
+		if len(lacking) == 0 {
+			say("every node has image %s", img.source)
+			continue
+		}
+		say("loading image %s into %d of %d nodes", img.source, len(lacking), len(stores))
+		if err := c.loadOne(ctx, img, lacking); err != nil {
+			return fmt.Errorf("loading image %s: %w", img.source, err)
+		}
+	}
+	return nil
+}
+
+func (c *cluster) loadOne(ctx context.Context, img image, stores []*imageStore) error {
+	alias := ""
+	if img.archive == "" {
+		dir, err := os.MkdirTemp("", "allpods-image-")
+		if err != nil {
+			return err
+		}
+		defer func() { _ = os.RemoveAll(dir) }()
+		// Podman saves app:dev as localhost/app:dev, which is not what a pod asks for.
+		alias, img.archive = img.tags[0].name, filepath.Join(dir, "image.tar")
+		// With no tag, Docker would save all of the repository's.
+		name := img.source
+		if !strings.Contains(path.Base(name), ":") {
+			name += ":latest"
+		}
+		if _, err := c.engine.run(ctx, "save", "--output", img.archive, name); err != nil {
+			return err
+		}
+		if img.tags, err = archiveTags(img.archive); err != nil {
+			return err
+		}
+	}
+	return onEach(ctx, stores, func(s *imageStore, ctx context.Context) error { return s.add(ctx, img, alias) })
+}
+
+func onEach(ctx context.Context, stores []*imageStore, do func(*imageStore, context.Context) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, s := range stores {
+		group.Go(func() error { return do(s, ctx) })
+	}
+	return group.Wait()
+}
+
+// imageStore is one node's containerd.
+type imageStore struct {
+	engine engine
+	node   string
+	// manifests has the digest of each name's manifest. Once the kubelet can use an image, its ID is a name too.
+	manifests map[string]string
+}
+
+func (s *imageStore) ctr(ctx context.Context, input io.Reader, args ...string) (string, error) {
+	command := []string{"exec", "--privileged"}
+	if input != nil {
+		command = append(command, "--interactive")
+	}
+	return s.engine.feed(ctx, input, slices.Concat(command, []string{s.node, "ctr", "--namespace=k8s.io", "images"}, args)...)
+}
+
+func (s *imageStore) refresh(ctx context.Context) error {
+	table, err := s.ctr(ctx, nil, "list")
+	s.manifests = map[string]string{}
+	for line := range strings.Lines(table) {
+		if columns := strings.Fields(line); len(columns) > 2 {
+			s.manifests[columns[0]] = columns[2]
+		}
+	}
+	return err
+}
+
+// hasExactly reports whether each name is known to stand for this very image, and not for an older build.
+func (s *imageStore) hasExactly(tags []tag) bool {
+	return !slices.ContainsFunc(tags, func(t tag) bool {
+		return s.manifests[t.id] == "" || s.manifests[t.id] != s.manifests[t.name]
+	})
+}
+
+func (s *imageStore) add(ctx context.Context, img image, alias string) error {
+	config, err := s.engine.run(ctx, "exec", "--privileged", s.node, "containerd", "config", "dump")
+	if err != nil {
+		return err
+	}
+	snapshotter := snapshotterSetting.FindStringSubmatch(config)
+	if snapshotter == nil {
+		return fmt.Errorf("containerd's config on node %s names no snapshotter", s.node)
+	}
+	// kind's own import demands all platforms, and so fails on an image of which only one was pulled.
+	err = withArchive(img.archive, func(archive io.Reader) error {
+		_, err := s.ctr(ctx, archive, "import", "--snapshotter="+snapshotter[1], "-")
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	tags := img.tags
+	if alias != "" && alias != tags[0].name {
+		if _, err := s.ctr(ctx, nil, "tag", "--force", tags[0].name, alias); err != nil {
+			return err
+		}
+		tags = append([]tag{{name: alias}}, tags...)
+	}
+	return s.await(ctx, tags)
+}
+
+// await checks the outcome, since an import that found nothing for the node's platform may still succeed.
+func (s *imageStore) await(ctx context.Context, tags []tag) error {
+	for deadline := time.Now().Add(appearTimeout); ; time.Sleep(100 * time.Millisecond) {
+		if err := s.refresh(ctx); err != nil {
+			return err
+		}
+		i := slices.IndexFunc(tags, func(t tag) bool {
+			return s.manifests[t.name] == "" || t.id != "" && s.manifests[t.id] == ""
+		})
+		if i < 0 {
+			return nil
+		}
+		if time.Now().After(deadline) {
+			return fmt.Errorf("node %s lacks %s after the import: build the image for the node's platform", s.node, tags[i].name)
+		}
+	}
+}
