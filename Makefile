@@ -38,8 +38,8 @@ api: ## Rewrite api.txt from the exported API
 newest: ## Run the unit tests with the newest k8s.io modules
 	@hack/run browser hack/with-newest-modules $(TEST) $(UNIT) $(TESTFLAGS)
 
-oldest-go: ## Compile the library with the oldest Go that go.mod allows
-	@hack/run oldest-go go build $(UNIT)
+oldest-go: ## Run the unit tests with the oldest Go that go.mod allows
+	@hack/run browser,oldest-go $(TEST) $(UNIT) $(TESTFLAGS)
 
 soak: ## Check the verdicts of 1,000 random steps and faults on kwok
 	ALLPODS_SOAK_STEPS=1000 hack/run kwok $(TEST) -timeout=3h -v ./suites/faults $(TESTFLAGS)

@@ -43,14 +43,20 @@ from_go() {
   PATH=$dir:$PATH
 }
 
+# missing_packages PACKAGE... prints those of Debian's packages that are not installed.
+missing_packages() {
+  local package
+  for package; do
+    [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || printf '%s ' "$package"
+  done
+}
+
 # from_debian PURPOSE PACKAGE... installs those that are missing.
 from_debian() {
-  local purpose=$1 package missing=()
+  local purpose=$1 missing
   shift
   have apt-get dpkg-query || die "$purpose needs Debian's packages $*, and this machine has no apt-get"
-  for package; do
-    [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
-  done
+  read -ra missing <<<"$(missing_packages "$@")"
   ((${#missing[@]})) || return 0
   ((EUID == 0)) || die "$purpose needs packages that only root can install: sudo apt-get install ${missing[*]}"
   say "installing ${missing[*]} on this machine with apt-get, for $purpose"
@@ -75,4 +81,13 @@ need_linters() {
 
 need_browser() {
   have chromium || have chromium-browser || have google-chrome || from_debian "the test of the report page" chromium
+}
+
+need_oldest_go() {
+  local version
+  version=$(sed -n 's/^go \([0-9]*\.[0-9]*\).*/\1/p' "$hack/../go.mod")
+  from_conda "go-$version" go "go-nocgo=$version"
+  unset GOROOT
+  export GOTOOLCHAIN=local
+  [[ $(go env GOVERSION) == "go$version"* ]] || die "this check needs Go $version first on PATH, or micromamba to install it"
 }

@@ -12,9 +12,12 @@ sandbox_was_used() { [[ -d $sandbox ]]; }
 prepare_sandbox() {
   [[ $(uname -sm) == "Linux x86_64" ]] ||
     die "the sandbox runs on x86-64 Linux only: start Docker or Podman, with access to the registry of kindest/node"
-  ((EUID == 0)) ||
-    die "the sandbox needs root, to make namespaces and to install what is missing of: ${sandbox_packages[*]}." \
-      "Run this as root, or start Docker or Podman with access to the registry of kindest/node"
+  if ((EUID != 0)); then
+    local missing
+    missing=$(missing_packages "${sandbox_packages[@]}")
+    die "the sandbox needs root to make its namespaces${missing:+ and to install ${missing% }}:" \
+      "run this as root, or start Docker or Podman with access to the registry of kindest/node"
+  fi
   mkdir -p "$sandbox"
   exec {sandbox_lock}>"$sandbox/lock"
   flock --nonblock "$sandbox_lock" || { say "waiting for another run to leave the sandbox" && flock "$sandbox_lock"; }
