@@ -48,7 +48,7 @@ func (c *cluster) remove(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), removeTimeout)
 	defer cancel()
 	if err := c.engine.remove(ctx, c.record.id()); err != nil {
-		unlock(c.record.lock)
+		c.record.unlock()
 		return fmt.Errorf("removing cluster %s, which the next run will try again: %w", c.name, err)
 	}
 	c.removed = true
@@ -72,7 +72,7 @@ func (c *cluster) Keep() (instructions string, err error) {
 		reach = "export KUBECONFIG=" + shellescape.Quote(c.record.kubeconfigPath())
 	}
 	return fmt.Sprintf("kind cluster %s is still running.\nReach it:  %s\nRemove it: %s",
-		c.name, reach, c.engine.removalCommand(nodes)), nil
+		c.name, reach, c.engine.removalCommand(c.name, nodes)), nil
 }
 
 func (c *cluster) CollectLogs(ctx context.Context, dir string) error {

@@ -66,16 +66,16 @@ func (c *cluster) runKind(ctx context.Context, rs records, p plan, say progress)
 		return err
 	}
 	// Two first clusters would both create the network that all share, and with Podman one would fail.
-	networkLock, err := rs.lock(ctx, "network")
+	releaseNetwork, err := rs.lock(ctx, "network")
 	if err != nil {
 		return fmt.Errorf("waiting for another run to pull its node image: %w", err)
 	}
-	defer unlock(networkLock)
+	defer releaseNetwork()
 
 	create := task{Action: createCluster, Engine: c.engine.name, Cluster: c.name, Path: c.record.kubeconfigPath(), Config: p.config}
 	return create.run(ctx, supervision{env: env, beforeKill: shim.settle, onLine: func(line string) {
 		if strings.Contains(line, "Preparing nodes") {
-			unlock(networkLock)
+			releaseNetwork()
 		}
 		// kind tells each step twice: as it starts, and with a tick as it ends.
 		if line != "" && !strings.HasPrefix(line, "✓") {

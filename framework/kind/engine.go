@@ -170,11 +170,18 @@ func (e engine) remove(ctx context.Context, owner string) error {
 	return err
 }
 
-// removalCommand is for the user, who may not have kind's own program.
-func (e engine) removalCommand(nodes []node) string {
+// removalCommand is for the user, who need not have kind's own program unless it made the cluster.
+func (e engine) removalCommand(cluster string, nodes []node) string {
+	owner := nodes[0].owner
+	if owner == "" {
+		return "kind delete cluster --name " + cluster
+	}
 	command := e.name + " rm --force --volumes"
 	for _, n := range nodes {
 		command += " " + n.name
+	}
+	if e.name == podman {
+		command += " && podman volume prune --force --filter label=" + ownerLabel + "=" + owner
 	}
 	return command
 }

@@ -72,7 +72,7 @@ func TestForeignClusterWithADeadRunsNameStays(t *testing.T) {
 	f.startedRun("same")()
 	f.addForeignCluster("same")
 	f.Expect(f.failToStart(kind.Provider{Name: "same"})).To(MatchError("kind: a cluster named same exists already: " +
-		"choose another Name, set Reuse, or remove it with `docker rm --force --volumes same-control-plane`"))
+		"choose another Name, set Reuse, or remove it with `kind delete cluster --name same`"))
 	f.Expect(f.containers()).To(HaveLen(1))
 }
 

@@ -87,11 +87,11 @@ func (p Provider) start(ctx context.Context, say progress) (*cluster, error) {
 	}
 	if !plan.uniqueName {
 		// Of two runs that want one name, the second must find a whole cluster or none.
-		lock, err := records.lock(ctx, "name-"+plan.config.Name)
+		release, err := records.lock(ctx, "name-"+plan.config.Name)
 		if err != nil {
 			return nil, fmt.Errorf("waiting for another run that is starting cluster %s: %w", plan.config.Name, err)
 		}
-		defer unlock(lock)
+		defer release()
 	}
 	records.sweep(ctx, engine, say)
 
@@ -106,5 +106,5 @@ func (p Provider) start(ctx context.Context, say progress) (*cluster, error) {
 		return c, c.reuse(ctx, records, plan, nodes, images, say)
 	}
 	return nil, fmt.Errorf("a cluster named %s exists already: choose another Name, set Reuse, or remove it with `%s`",
-		c.name, engine.removalCommand(nodes))
+		c.name, engine.removalCommand(c.name, nodes))
 }

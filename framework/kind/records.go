@@ -49,17 +49,10 @@ func openRecords() (records, error) {
 	return records(dir), nil
 }
 
-// lock blocks until no other run holds the lock of that name.
-func (rs records) lock(ctx context.Context, name string) (*os.File, error) {
-	path := filepath.Join(string(rs), name+".lock")
-	if err := os.WriteFile(path, nil, 0o600); err != nil {
-		return nil, err
-	}
-	return proc.Lock(ctx, path)
+// lock blocks until no other run holds the lock of that name. Its release may be called again.
+func (rs records) lock(ctx context.Context, name string) (release func(), err error) {
+	return proc.Mutex(ctx, filepath.Join(string(rs), name+".lock"))
 }
-
-// unlock may be called again.
-func unlock(lock *os.File) { _ = lock.Close() }
 
 // add records a cluster before any of it exists.
 func (rs records) add(ctx context.Context, e engine, p plan) (*record, error) {
@@ -115,7 +108,7 @@ func (rs records) sweepOne(ctx context.Context, e engine, id string, say progres
 	if err != nil {
 		return err
 	}
-	defer unlock(lock)
+	defer func() { _ = lock.Close() }()
 	// Read under the lock: the run may have kept its cluster just before it ended.
 	r := rs.read(id)
 	if r == nil || r.Engine != e.identity {
@@ -161,11 +154,14 @@ func (r *record) keep() error {
 		r.Kept = false
 		return err
 	}
-	unlock(r.lock)
+	r.unlock()
 	return nil
 }
 
 func (r *record) discard() error {
-	defer unlock(r.lock)
+	defer r.unlock()
 	return os.RemoveAll(r.dir)
 }
+
+// unlock lets other runs judge the record. It may be called again.
+func (r *record) unlock() { _ = r.lock.Close() }

@@ -12,7 +12,7 @@ func (c *cluster) reuse(ctx context.Context, rs records, p plan, nodes []node, i
 	say("reusing cluster %s", c.name)
 	refuse := func(why string) error {
 		return fmt.Errorf("cannot reuse cluster %s: %s; choose another Name, or remove it with `%s`",
-			c.name, why, c.engine.removalCommand(nodes))
+			c.name, why, c.engine.removalCommand(c.name, nodes))
 	}
 	count := 0
 	for _, n := range nodes {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 	"time"
 )
 
@@ -37,5 +38,30 @@ func Lock(ctx context.Context, path string) (*os.File, error) {
 			return nil, fmt.Errorf("%w: %w", context.Cause(ctx), err)
 		case <-time.After(20 * time.Millisecond):
 		}
+	}
+}
+
+// Mutex is Lock on a file that exists only while it is held. Its release may be called again.
+func Mutex(ctx context.Context, path string) (release func(), err error) {
+	for {
+		if err := os.WriteFile(path, nil, 0o600); err != nil {
+			return nil, err
+		}
+		file, err := Lock(ctx, path)
+		if errors.Is(err, os.ErrNotExist) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		// The last holder may have removed the file after it was opened here.
+		locked, _ := file.Stat()
+		if current, _ := os.Stat(path); os.SameFile(locked, current) {
+			return sync.OnceFunc(func() {
+				_ = os.Remove(path) // a file that stays is only untidy
+				_ = file.Close()
+			}), nil
+		}
+		_ = file.Close()
 	}
 }

@@ -53,7 +53,7 @@ func TestListensOnLoopbackAndDiesWithItsParent(t *testing.T) {
 	g := newGomega(t)
 	tmp := t.TempDir()
 	child := exec.CommandContext(t.Context(), os.Args[0])
-	child.Env = append(os.Environ(), childEnv+"=1", "TMPDIR="+tmp)
+	child.Env = append(os.Environ(), childEnv+"=wait", "TMPDIR="+tmp)
 	child.Stderr = t.Output()
 	stdout, err := child.StdoutPipe()
 	g.Expect(err).NotTo(HaveOccurred())
@@ -94,4 +94,22 @@ func TestFailedStartLeavesNothing(t *testing.T) {
 			g.Expect(os.ReadDir(tmp)).To(BeEmpty())
 		})
 	}
+}
+
+func TestKeptClusterOutlivesItsParent(t *testing.T) {
+	g := newGomega(t)
+	tmp := t.TempDir()
+	child := exec.CommandContext(t.Context(), os.Args[0])
+	child.Env = append(os.Environ(), childEnv+"=keep", "TMPDIR="+tmp)
+	child.Stderr = t.Output()
+	instructions, err := child.Output()
+	g.Expect(err).NotTo(HaveOccurred())
+	_, command, _ := strings.Cut(string(instructions), "Remove it: ")
+	defer func() {
+		output, err := exec.Command("sh", "-c", command).CombinedOutput()
+		g.Expect(err).NotTo(HaveOccurred(), string(output))
+		g.Eventually(processesIn).WithArguments(tmp).Should(BeEmpty())
+		g.Expect(os.ReadDir(tmp)).To(BeEmpty())
+	}()
+	g.Consistently(processesIn).WithArguments(tmp).Should(HaveLen(5))
 }

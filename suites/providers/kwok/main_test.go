@@ -17,7 +17,7 @@ import (
 	"github.com/allpods/allpods/framework/kwok"
 )
 
-// childEnv makes the test binary start a cluster and wait to be killed.
+// childEnv makes the test binary start a cluster, and "keep" it or "wait" to be killed.
 const childEnv = "KWOK_TEST_CHILD"
 
 // The cluster that the tests share.
@@ -39,7 +39,12 @@ func run(m *testing.M) (err error) {
 	if instance, err = (kwok.Provider{}).Start(ctx, os.Stderr); err != nil {
 		return err
 	}
-	if os.Getenv(childEnv) != "" {
+	switch os.Getenv(childEnv) {
+	case "keep":
+		instructions, err := instance.(interface{ Keep() (string, error) }).Keep()
+		fmt.Println(instructions)
+		return err
+	case "wait":
 		fmt.Println("started")
 		time.Sleep(time.Minute)
 		return instance.Stop(ctx)
