@@ -126,9 +126,10 @@ func deniedByWebhook(err error) bool {
 	return err != nil && strings.Contains(err.Error(), "admission webhook") && strings.Contains(err.Error(), "denied the request")
 }
 
-// breaksSchema recognises an unknown or mistyped field, which server-side apply reports as a 500.
+// breaksSchema recognises an unknown field or an unreadable value, which server-side apply reports as a 500.
 func breaksSchema(err error) bool {
-	return err != nil && strings.Contains(err.Error(), "failed to create typed patch object")
+	return err != nil && (strings.Contains(err.Error(), "failed to create typed patch object") ||
+		strings.Contains(err.Error(), "unable to convert unstructured object"))
 }
 
 // needCondition returns a notYet, with the condition's reason, unless it is True.
