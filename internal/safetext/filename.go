@@ -22,9 +22,13 @@ func FileName(s string, limit int) string {
 	if len(s) <= limit && safeName.MatchString(s) && !deviceName.MatchString(s) {
 		return s
 	}
-	name := strings.Trim(unsafeInName.ReplaceAllString(strings.ToLower(printable(s)), "-"), "-")
-	name = name[:min(len(name), limit-digestLength-1)]
-	return strings.TrimLeft(strings.TrimRight(name, "-")+"-"+Digest(s), "-")
+	return strings.TrimLeft(Slug(s, limit-digestLength-1)+"-"+Digest(s), "-")
+}
+
+// Slug returns the ASCII words of s in lower case, joined by hyphens and cut to limit. It may be empty.
+func Slug(s string, limit int) string {
+	slug := strings.TrimLeft(unsafeInName.ReplaceAllString(strings.ToLower(printable(s)), "-"), "-")
+	return strings.TrimRight(slug[:min(len(slug), limit)], "-")
 }
 
 // Digest returns eight hex digits that stand for s.

@@ -1,0 +1,124 @@
+package evidence
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/allpods/allpods/framework/workload"
+	"github.com/allpods/allpods/internal/conn"
+)
+
+// finding is one pod that still exists, and what is wrong with it.
+type finding struct {
+	pod    *corev1.Pod
+	state  workload.PodState
+	report workload.FailedPod
+	failed bool
+	named  bool
+	// rank counts the like pods, by controller and cause, that come before it.
+	rank int
+}
+
+// Collect saves the evidence of subject. It blocks until that is done or ctx ends, and keeps what it has by then.
+func (f *Folder) Collect(ctx context.Context, subject Subject) {
+	ctx = conn.Quiet(ctx)
+	s := gather(ctx, f, subject)
+	findings, failed := s.diagnose(subject.failed)
+
+	// What is small and quick goes first, in case time or room runs out.
+	f.writeFailedPods(failed)
+	f.write("events", ".txt", eventsFile(s.events))
+	f.writeObjects(s, findings)
+	f.page.describe(f, subject, s, findings, failed)
+	f.page.Logs = f.writeLogs(ctx, s.cluster.Client(), chooseForLogs(f, findings))
+}
+
+// diagnose returns the live pods, the most telling first, and every failed pod. Those of the failing assertion
+// keep its verdict: they may have changed or gone since, and only it can tell an outdated pod from a good one.
+func (s *scene) diagnose(asserted []workload.FailedPod) ([]finding, []workload.FailedPod) {
+	failed := map[types.NamespacedName]workload.FailedPod{}
+	for _, pod := range asserted {
+		failed[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}] = pod
+	}
+	events := map[types.UID][]corev1.Event{}
+	for _, e := range s.events {
+		events[e.InvolvedObject.UID] = append(events[e.InvolvedObject.UID], e)
+	}
+	var findings []finding
+	for uid, pod := range s.pods {
+		found := finding{pod: pod, named: s.named[uid], state: workload.Diagnose(pod, events[uid], s.nodes[pod.Spec.NodeName])}
+		key := types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}
+		if found.report, found.failed = failed[key]; !found.failed {
+			if found.report, found.failed = found.state.Failed(); found.failed {
+				failed[key] = found.report
+			}
+		}
+		findings = append(findings, found)
+	}
+	rank(findings)
+	return findings, slices.SortedFunc(maps.Values(failed), func(a, b workload.FailedPod) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+}
+
+// rank sorts so that any limit keeps one pod of each cause, and the suite's own, before a second of any.
+func rank(findings []finding) {
+	slices.SortFunc(findings, func(a, b finding) int {
+		return cmp.Or(trueFirst(a.failed, b.failed), cmp.Compare(b.state.Cause.Outlook, a.state.Cause.Outlook),
+			cmp.Compare(b.state.Restarts, a.state.Restarts), cmp.Compare(a.pod.Namespace, b.pod.Namespace), cmp.Compare(a.pod.Name, b.pod.Name))
+	})
+	seen := map[[3]string]int{}
+	for i, found := range findings {
+		like := [3]string{found.pod.Namespace, found.state.ControlledBy, found.report.Reason}
+		findings[i].rank = seen[like]
+		seen[like]++
+	}
+	slices.SortStableFunc(findings, func(a, b finding) int {
+		return cmp.Or(trueFirst(a.failed || a.named, b.failed || b.named), cmp.Compare(a.rank, b.rank))
+	})
+}
+
+func chooseForLogs(f *Folder, findings []finding) []finding {
+	var chosen []finding
+	named, left := 0, 0
+	for _, found := range findings {
+		limit := maxHealthyPods
+		if found.failed || found.named {
+			limit = maxPodsPerCause
+		}
+		switch {
+		case found.pod.Spec.NodeName == "": // it has no logs
+		case found.rank < limit && found.named && named < maxPodsPerCause:
+			named++ // a crowd of failed pods must not push out the operator
+			chosen = append(chosen, found)
+		case found.rank < limit && len(chosen) < maxLogPods:
+			chosen = append(chosen, found)
+		default:
+			left++
+		}
+	}
+	if left > 0 {
+		f.note("The logs of %d pods are left out: at most %d pods for each cause and controller, %d if healthy, and %d in all.",
+			left, maxPodsPerCause, maxHealthyPods, maxLogPods)
+	}
+	return chosen
+}
+
+func (f *Folder) writeFailedPods(failed []workload.FailedPod) {
+	pods := append([]workload.FailedPod{}, first(f, failed, maxFailedPods, "failed pods are in failedpods.json")...)
+	for i := range pods {
+		pods[i].Message = clip(pods[i].Message, maxMessage)
+	}
+	content, err := json.MarshalIndent(pods, "", "  ")
+	if err != nil {
+		f.note("failedpods.json is left out: %v", err)
+		return
+	}
+	f.write("failedpods", ".json", append(content, '\n'))
+}

@@ -1,0 +1,120 @@
+package evidence
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/allpods/allpods/internal/safetext"
+)
+
+// addEvents reads a namespace's events. In one that the spec shares with others, it keeps those of the subject.
+func (s *scene) addEvents(ctx context.Context, namespace string, subject Subject) error {
+	list, err := s.cluster.Client().CoreV1().Events(namespace).List(ctx, metav1.ListOptions{Limit: maxListed})
+	if err != nil {
+		return err
+	}
+	if list.Continue != "" {
+		s.folder.note("Only %d events of namespace %s were read.", maxListed, namespace)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.namespaces[namespace] {
+		involved := s.involved(subject)
+		list.Items = slices.DeleteFunc(list.Items, func(e corev1.Event) bool { return !involved[e.InvolvedObject.UID] })
+	}
+	s.events = append(s.events, list.Items...)
+	return nil
+}
+
+func (s *scene) involved(subject Subject) map[types.UID]bool {
+	uids := map[types.UID]bool{}
+	for uid := range s.objects {
+		uids[uid] = true
+	}
+	for uid, pod := range s.pods {
+		uids[uid] = true
+		for _, owner := range pod.OwnerReferences {
+			uids[owner.UID] = true
+		}
+	}
+	for _, l := range subject.lanes {
+		uids[l.uid] = true
+	}
+	if subject.verdict != nil {
+		for _, controller := range subject.verdict.Controllers {
+			uids[controller.UID] = true
+		}
+	}
+	return uids
+}
+
+func eventTime(e corev1.Event) time.Time {
+	if e.Series != nil {
+		return e.Series.LastObservedTime.Time
+	}
+	return cmp.Or(e.LastTimestamp.Time, e.EventTime.Time, e.CreationTimestamp.Time)
+}
+
+func isWarning(e corev1.Event) bool { return e.Type == corev1.EventTypeWarning }
+
+// byTime breaks the ties of whole seconds by the order of writing.
+func byTime(a, b corev1.Event) int {
+	return cmp.Or(eventTime(a).Truncate(time.Second).Compare(eventTime(b).Truncate(time.Second)),
+		cmp.Compare(len(a.ResourceVersion), len(b.ResourceVersion)), cmp.Compare(a.ResourceVersion, b.ResourceVersion))
+}
+
+// mostTelling returns up to limit events in order of time. Warnings are kept first, then the newest.
+func mostTelling(events []corev1.Event, limit int) []corev1.Event {
+	events = slices.Clone(events)
+	slices.SortFunc(events, func(a, b corev1.Event) int { return cmp.Or(trueFirst(isWarning(a), isWarning(b)), byTime(b, a)) })
+	events = events[:min(len(events), limit)]
+	slices.SortFunc(events, byTime)
+	return events
+}
+
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
+}
+
+// eventText is an event's reason and message, on one line.
+func eventText(e corev1.Event) string {
+	text := e.Reason + ": " + clip(e.Message, maxMessage)
+	count := e.Count
+	if e.Series != nil {
+		count = e.Series.Count
+	}
+	if count > 1 {
+		text += fmt.Sprintf(" (%d times)", count)
+	}
+	return safetext.Line(text)
+}
+
+func eventsFile(events []corev1.Event) []byte {
+	var out strings.Builder
+	if len(events) > maxEvents {
+		fmt.Fprintf(&out, "[allpods: cut to %d of %d events: warnings, then the newest]\n", maxEvents, len(events))
+	}
+	if len(events) == 0 {
+		out.WriteString("[allpods: no events were found]\n")
+	}
+	for _, e := range mostTelling(events, maxEvents) {
+		object := e.InvolvedObject
+		out.WriteString(safetext.Line(fmt.Sprintf("%s  %-7s  %s %s/%s  %s",
+			eventTime(e).UTC().Format(time.RFC3339), e.Type, object.Kind, e.Namespace, object.Name, eventText(e))) + "\n")
+	}
+	return []byte(out.String())
+}

@@ -1,0 +1,137 @@
+package evidence
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/allpods/allpods/internal/project"
+	"github.com/allpods/allpods/internal/safetext"
+)
+
+// Failure describes the attempt of a spec that failed.
+type Failure struct {
+	Spec, State, Message, Location string
+	Attempt, Process               int
+}
+
+// Folder holds the evidence of one attempt in one cluster. Fill it from one goroutine, then call Finish.
+type Folder struct {
+	dir string
+	// id starts each file name: Jenkins keeps only one file of a name for each test.
+	id    string
+	files []string
+	bytes int
+	err   error
+	page  page
+
+	notesMu sync.Mutex
+	notes   []string
+}
+
+// NewFolder makes a folder under ARTIFACTS that no other attempt, process or run has.
+func NewFolder(suite string, failure Failure, cluster string) *Folder {
+	cluster = cmp.Or(cluster, "default")
+	f := &Folder{page: page{Failure: failure, Cluster: cluster, Taken: time.Now()}}
+	parent := filepath.Join(project.ArtifactsDir(), suite)
+	name := fmt.Sprintf("%s-p%d-a%d-%s", safetext.FileName(failure.Spec, 56), failure.Process, failure.Attempt, safetext.FileName(cluster, 24))
+	if f.err = os.MkdirAll(parent, 0o755); f.err != nil {
+		return f
+	}
+	dir := filepath.Join(parent, name)
+	for n := 2; ; n++ {
+		if f.err = os.Mkdir(dir, 0o755); !errors.Is(f.err, fs.ErrExist) {
+			break
+		}
+		dir = filepath.Join(parent, fmt.Sprint(name, "-", n))
+	}
+	if f.err == nil {
+		f.dir, f.id = dir, safetext.Digest(suite+"/"+filepath.Base(dir))
+	}
+	return f
+}
+
+// Files returns the absolute paths of what was written, the report page first.
+func (f *Folder) Files() []string { return f.files }
+
+// Err returns the first error from the disk.
+func (f *Folder) Err() error { return f.err }
+
+// Finish writes the report page.
+func (f *Folder) Finish() {
+	f.page.Notes = f.notes
+	for _, path := range f.files {
+		f.page.Files = append(f.page.Files, filepath.Base(path))
+	}
+	content, err := f.page.render()
+	if err != nil {
+		f.err = cmp.Or(f.err, err)
+		return
+	}
+	if f.store("report", ".html", content) != "" {
+		last := len(f.files) - 1
+		f.files = slices.Concat(f.files[last:], f.files[:last])
+	}
+}
+
+// note tells the reader of the page what is missing or cut. It may be called from any goroutine.
+func (f *Folder) note(format string, args ...any) {
+	f.notesMu.Lock()
+	defer f.notesMu.Unlock()
+	if text := clip(fmt.Sprintf(format, args...), maxMessage); !slices.Contains(f.notes, text) {
+		f.notes = append(f.notes, text)
+	}
+}
+
+// write saves a file if the folder has room, and returns its name, or "" if it did not.
+func (f *Folder) write(stem, extension string, content []byte) string {
+	if f.bytes+len(content) > maxFolderBytes {
+		f.note("Some files are left out: the folder reached its limit of %d MiB.", maxFolderBytes>>20)
+		return ""
+	}
+	return f.store(stem, extension, content)
+}
+
+func (f *Folder) store(stem, extension string, content []byte) string {
+	if f.dir == "" {
+		return ""
+	}
+	stem = f.id + "-" + safetext.FileName(stem, 80)
+	path := filepath.Join(f.dir, stem+extension)
+	for n := 2; slices.Contains(f.files, path); n++ {
+		path = filepath.Join(f.dir, fmt.Sprint(stem, "-", n, extension))
+	}
+	if err := os.WriteFile(path, content, 0o644); err != nil {
+		// Half a file would pass for a whole one, and holds room that the page may need.
+		_ = os.Remove(path)
+		f.err = cmp.Or(f.err, err)
+		f.note("A file could not be written: %v", err)
+		return ""
+	}
+	f.files, f.bytes = append(f.files, path), f.bytes+len(content)
+	return filepath.Base(path)
+}
+
+// clip cuts text to limit bytes, says so, and makes it inert.
+func clip(text string, limit int) string {
+	if len(text) > limit {
+		text = strings.ToValidUTF8(text[:limit], "") + " [cut]"
+	}
+	return safetext.Block(text)
+}
+
+// first returns at most limit items, and notes how many it left out.
+func first[T any](f *Folder, items []T, limit int, what string) []T {
+	if len(items) <= limit {
+		return items
+	}
+	f.note("Only %d of %d %s.", limit, len(items), what)
+	return items[:limit]
+}

@@ -1,0 +1,256 @@
+package evidence
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/allpods/allpods/framework/checker"
+	"github.com/allpods/allpods/framework/kube"
+	"github.com/allpods/allpods/internal/conn"
+)
+
+// workloadResources are listed in each of the spec's namespaces.
+var workloadResources = []conn.Resource{
+	conn.Deployments, conn.StatefulSets, conn.DaemonSets, conn.ReplicaSets, conn.ReplicationControllers, conn.CronJobs, conn.Jobs,
+}
+
+// apiObject is a typed or an unstructured object.
+type apiObject interface {
+	runtime.Object
+	metav1.Object
+}
+
+// CheckTarget returns an error unless target may go in [Subject.Named].
+func CheckTarget(target any) error {
+	if named, ok := target.(kube.Target); ok && named != (kube.Target{}) {
+		return nil
+	}
+	if object, ok := target.(apiObject); ok {
+		if v := reflect.ValueOf(object); v.Kind() != reflect.Pointer || !v.IsNil() {
+			return nil
+		}
+	}
+	return fmt.Errorf("this %T names nothing: pass kube.Ref, kube.Selector or a pointer to an object", target)
+}
+
+// scene is what the API server says of a subject now.
+type scene struct {
+	folder  *Folder
+	cluster *kube.Cluster
+
+	mu      sync.Mutex
+	objects map[types.UID]*unstructured.Unstructured
+	pods    map[types.UID]*corev1.Pod
+	named   map[types.UID]bool
+	// namespaces are those with events to read: true for all of them, false for those of the objects above.
+	namespaces map[string]bool
+	events     []corev1.Event
+	nodes      map[string]*corev1.Node
+}
+
+type request struct {
+	what string
+	run  func(context.Context) error
+}
+
+func gather(ctx context.Context, f *Folder, subject Subject) *scene {
+	s := &scene{
+		folder: f, cluster: subject.Cluster, named: map[types.UID]bool{}, namespaces: map[string]bool{},
+		objects: map[types.UID]*unstructured.Unstructured{}, pods: map[types.UID]*corev1.Pod{}, nodes: map[string]*corev1.Node{},
+	}
+	var requests []request
+	for _, namespace := range first(f, subject.namespaces, maxNamespaces, "namespaces are covered") {
+		requests = append(requests, request{"namespace " + namespace, func(ctx context.Context) error { return s.addNamespace(ctx, namespace, false) }})
+	}
+	for _, named := range subject.Named {
+		if target, err := s.targetOf(named); err != nil {
+			f.note("A target of WithEvidenceFrom is left out: %v", err)
+		} else {
+			requests = append(requests, s.targetRequest(target, true))
+		}
+	}
+	for _, target := range first(f, subject.targets, maxTargets, "targets are covered, the latest ones") {
+		requests = append(requests, s.targetRequest(target, false))
+	}
+	f.runAll(ctx, append(requests, request{"nodes", s.addNodes}))
+
+	requests = nil
+	for _, pod := range first(f, subject.failed, maxYAMLPods, "failed pods were looked up") {
+		if !s.hasPod(pod.Namespace, pod.Name) {
+			requests = append(requests, request{"pod " + pod.Name, func(ctx context.Context) error { return s.addPod(ctx, pod.Namespace, pod.Name) }})
+		}
+	}
+	f.runAll(ctx, requests)
+
+	requests = nil
+	for _, namespace := range first(f, slices.Sorted(maps.Keys(s.namespaces)), 2*maxNamespaces, "namespaces' events were read") {
+		requests = append(requests, request{"the events of " + namespace, func(ctx context.Context) error { return s.addEvents(ctx, namespace, subject) }})
+	}
+	f.runAll(ctx, requests)
+	return s
+}
+
+// runAll makes a few requests at a time, each under its own limit, and notes those that fail.
+func (f *Folder) runAll(ctx context.Context, requests []request) {
+	slots := make(chan struct{}, parallelRequests)
+	var all sync.WaitGroup
+	for _, r := range requests {
+		slots <- struct{}{}
+		all.Go(func() {
+			defer func() {
+				// A panic here would kill the process, with the spec's failure unreported and its cluster alive.
+				if p := recover(); p != nil {
+					f.note("Could not read %s: panic: %v", r.what, p)
+				}
+				<-slots
+			}()
+			if ctx.Err() != nil {
+				f.note("Collection was cut short: %v.", context.Cause(ctx))
+				return
+			}
+			ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+			defer cancel()
+			if err := r.run(ctx); err != nil {
+				f.note("Could not read %s: %v", r.what, err)
+			}
+		})
+	}
+	all.Wait()
+}
+
+func (s *scene) conn() *conn.Conn { return (*conn.Conn)(s.cluster) }
+
+func (s *scene) targetOf(named any) (kube.Target, error) {
+	object, ok := named.(apiObject)
+	if !ok {
+		target, _ := named.(kube.Target)
+		return target, CheckTarget(named)
+	}
+	kind, err := s.conn().KindOf(object)
+	return kube.Target(conn.Address{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName()}.Target()), err
+}
+
+func (s *scene) targetRequest(target kube.Target, named bool) request {
+	return request{target.String(), func(ctx context.Context) error {
+		address := conn.Target(target).Address()
+		s.addPods(address.Namespace, nil, false)
+		if !address.BySelector {
+			resource, err := s.conn().Resolve(ctx, address)
+			switch {
+			case err != nil:
+				return err
+			case resource.Group == "" && resource.Resource == "secrets":
+				return errors.New("the evidence never holds a Secret")
+			case resource.Group == "" && resource.Resource == "namespaces":
+				return s.addNamespace(ctx, address.Name, named)
+			}
+			object, err := s.conn().Get(ctx, conn.Target(target))
+			if err != nil {
+				return err
+			}
+			if resource != conn.Pods {
+				s.addObjects(*object)
+			}
+			if !resource.Typed && resource.Group == "" {
+				return nil // a ConfigMap or a Service owns no pods
+			}
+		}
+		pods, err := checker.Pods(ctx, s.cluster, target)
+		s.addPods(address.Namespace, pods, named)
+		return err
+	}}
+}
+
+func (s *scene) addNamespace(ctx context.Context, namespace string, named bool) error {
+	s.mu.Lock()
+	s.namespaces[namespace] = true
+	s.mu.Unlock()
+	pods, err := s.cluster.Client().CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{Limit: maxListed})
+	if err != nil {
+		return err
+	}
+	if pods.Continue != "" {
+		s.folder.note("Only the first %d pods of namespace %s were read.", maxListed, namespace)
+	}
+	s.addPods(namespace, pods.Items, named)
+	for _, resource := range workloadResources {
+		list, err := s.conn().Dynamic().Resource(resource.GroupVersionResource).Namespace(namespace).List(ctx, metav1.ListOptions{Limit: maxTargets})
+		if apierrors.IsForbidden(err) {
+			continue // a narrow Role grants only the kinds that the suite uses
+		} else if err != nil {
+			return err
+		}
+		if list.GetContinue() != "" {
+			s.folder.note("Only the first %d %s of namespace %s were read.", maxTargets, resource.Resource, namespace)
+		}
+		s.addObjects(list.Items...)
+	}
+	return nil
+}
+
+func (s *scene) addPod(ctx context.Context, namespace, name string) error {
+	pod, err := s.cluster.Client().CoreV1().Pods(namespace).Get(ctx, name, metav1.GetOptions{})
+	if err == nil {
+		s.addPods(namespace, []corev1.Pod{*pod}, false)
+	}
+	return err
+}
+
+func (s *scene) hasPod(namespace, name string) bool {
+	for _, pod := range s.pods {
+		if pod.Name == name && pod.Namespace == namespace {
+			return true
+		}
+	}
+	return false
+}
+
+// addPods also marks namespace, and those of the pods, as having events to read.
+func (s *scene) addPods(namespace string, pods []corev1.Pod, named bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	mark := func(namespace string) {
+		if _, known := s.namespaces[namespace]; !known && namespace != "" {
+			s.namespaces[namespace] = false
+		}
+	}
+	mark(namespace)
+	for i, pod := range pods {
+		mark(pod.Namespace)
+		s.pods[pod.UID] = &pods[i]
+		s.named[pod.UID] = s.named[pod.UID] || named
+	}
+}
+
+func (s *scene) addObjects(objects ...unstructured.Unstructured) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i := range objects {
+		s.objects[objects[i].GetUID()] = &objects[i]
+	}
+}
+
+func (s *scene) addNodes(ctx context.Context) error {
+	nodes, err := s.cluster.Client().CoreV1().Nodes().List(ctx, metav1.ListOptions{Limit: maxListed})
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i, node := range nodes.Items {
+		s.nodes[node.Name] = &nodes.Items[i]
+	}
+	return nil
+}

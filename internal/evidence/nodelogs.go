@@ -1,0 +1,65 @@
+package evidence
+
+import (
+	"cmp"
+	"context"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/allpods/allpods/framework/kube"
+	"github.com/allpods/allpods/internal/safetext"
+)
+
+// CollectNodeLogs saves the logs of a running cluster's nodes, as far as they have come when ctx ends.
+func (f *Folder) CollectNodeLogs(ctx context.Context, collector kube.LogCollector) {
+	dir, err := os.MkdirTemp("", "allpods-node-logs-")
+	if err != nil {
+		f.note("Node logs are left out: %v", err)
+		return
+	}
+	defer func() { _ = os.RemoveAll(dir) }() // a temporary copy
+	done := make(chan error, 1)
+	go func() { done <- collector.CollectLogs(ctx, dir) }()
+	select {
+	case err = <-done:
+	case <-ctx.Done():
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		f.note("Node logs may be incomplete: %v", err)
+	}
+	f.CopyNodeLogs(dir)
+}
+
+// CopyNodeLogs saves the end of each .log and .txt file below dir, the shallowest first.
+// Other files, such as a container's inspect.json, may hold environment values.
+func (f *Folder) CopyNodeLogs(dir string) {
+	logs := os.DirFS(dir)
+	var paths []string
+	// The callback never returns an error: what cannot be read is noted and passed over.
+	_ = fs.WalkDir(logs, ".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			f.note("Node logs may be incomplete: %v", err)
+		} else if extension := filepath.Ext(path); entry.Type().IsRegular() && (extension == ".log" || extension == ".txt") {
+			paths = append(paths, path)
+		}
+		return nil
+	})
+	slices.SortStableFunc(paths, func(a, b string) int { return cmp.Compare(strings.Count(a, "/"), strings.Count(b, "/")) })
+	for _, path := range first(f, paths, maxNodeLogFiles, "node logs are saved") {
+		file, err := logs.Open(path)
+		if err != nil {
+			f.note("Node logs may be incomplete: %v", err)
+			continue
+		}
+		text, _ := readTail(file, maxNodeLogBytes, math.MaxInt) // the text tells of an error
+		_ = file.Close()
+		stem := "node-" + safetext.Slug(strings.TrimSuffix(path, filepath.Ext(path)), len(path))
+		name := f.write(stem, ".log", []byte(text))
+		f.page.Logs = append(f.page.Logs, logTail{Title: safetext.Line(path), File: name, Text: lastLines(text)})
+	}
+}

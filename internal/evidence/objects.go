@@ -1,0 +1,102 @@
+package evidence
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/yaml"
+)
+
+func (f *Folder) writeObjects(s *scene, findings []finding) {
+	var workloads, pods, nodes []any
+	for _, object := range slices.SortedFunc(maps.Values(s.objects), func(a, b *unstructured.Unstructured) int {
+		// Old ReplicaSets are the first to be cut.
+		return cmp.Or(cmp.Compare(len(a.GetOwnerReferences()), len(b.GetOwnerReferences())),
+			cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
+	}) {
+		workloads = append(workloads, object)
+	}
+	for _, found := range first(f, findings, maxYAMLPods, "pods are in pods.yaml, the failed ones first") {
+		pod := *found.pod
+		pod.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}
+		pods = append(pods, &pod)
+	}
+	for _, name := range first(f, s.hosts(findings), maxNodes, "nodes are in nodes.yaml") {
+		node := s.nodes[name]
+		nodes = append(nodes, &nodeSummary{
+			Name: name, Unschedulable: node.Spec.Unschedulable, Taints: node.Spec.Taints,
+			Allocatable: node.Status.Allocatable, Conditions: node.Status.Conditions,
+		})
+	}
+	f.writeYAML("workloads", workloads)
+	f.writeYAML("pods", pods)
+	f.writeYAML("nodes", nodes)
+}
+
+// nodeSummary is what of a node bears on its pods.
+type nodeSummary struct {
+	Name          string                 `json:"name"`
+	Unschedulable bool                   `json:"unschedulable,omitempty"`
+	Taints        []corev1.Taint         `json:"taints,omitempty"`
+	Allocatable   corev1.ResourceList    `json:"allocatable,omitempty"`
+	Conditions    []corev1.NodeCondition `json:"conditions"`
+}
+
+// hosts names the pods' nodes. Any node may be why a pod has none.
+func (s *scene) hosts(findings []finding) []string {
+	var names []string
+	seen := map[string]bool{}
+	add := func(name string) {
+		if !seen[name] && s.nodes[name] != nil {
+			names = append(names, name)
+		}
+		seen[name] = true
+	}
+	for _, found := range findings {
+		add(found.pod.Spec.NodeName)
+	}
+	if seen[""] {
+		for _, name := range slices.Sorted(maps.Keys(s.nodes)) {
+			add(name)
+		}
+	}
+	return names
+}
+
+func (f *Folder) writeYAML(stem string, objects []any) {
+	var out bytes.Buffer
+	left := 0
+	for _, object := range objects {
+		document, err := maskedYAML(object)
+		if err != nil {
+			f.note("An object is left out of %s.yaml: %v", stem, err)
+		} else if out.Len()+len(document) > maxYAMLBytes {
+			left++
+		} else {
+			out.WriteString("---\n")
+			out.Write(document)
+		}
+	}
+	if left > 0 {
+		fmt.Fprintf(&out, "# allpods: cut: %d more objects did not fit in %d MiB\n", left, maxYAMLBytes>>20)
+		f.note("%d objects did not fit in %s.yaml.", left, stem)
+	}
+	if out.Len() > 0 {
+		f.write(stem, ".yaml", out.Bytes())
+	}
+}
+
+func maskedYAML(object any) ([]byte, error) {
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
+	if err != nil {
+		return nil, err
+	}
+	return yaml.Marshal(masked("", fields))
+}

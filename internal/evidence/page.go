@@ -1,0 +1,144 @@
+package evidence
+
+import (
+	"bytes"
+	"cmp"
+	_ "embed"
+	"fmt"
+	"html/template"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/allpods/allpods/framework/workload"
+	"github.com/allpods/allpods/internal/safetext"
+)
+
+// The limits of the page. The files beside it hold more.
+const (
+	pageMessageBytes = 32 << 10
+	pageCauses       = 20
+	pageExamples     = 3
+	pageEvents       = 60
+	pageTailLines    = 30
+	pageTailBytes    = 6 << 10
+	pageOpenLogs     = 4
+)
+
+//go:embed report.html.tmpl
+var pageSource string
+
+func newPageTemplate() (*template.Template, error) {
+	return template.New("report").Funcs(template.FuncMap{"line": safetext.Line}).Parse(pageSource)
+}
+
+// page is the data of report.html.
+type page struct {
+	Failure
+	Cluster string
+	Taken   time.Time
+	// Verdict is the last state of the workload, when the failure's own message does not give it.
+	Verdict  string
+	Causes   []cause
+	Timeline timeline
+	Events   []eventRow
+	// EventCount is how many events there are in all.
+	EventCount int
+	Logs       []logTail
+	Notes      []string
+	Files      []string
+}
+
+// cause is a group of like failed pods.
+type cause struct {
+	Count                         int
+	Reason, Message, ControlledBy string
+	Examples                      []string
+}
+
+type eventRow struct {
+	When, Object, Text string
+	Warning            bool
+}
+
+type logTail struct {
+	Title, File, Text string
+	// Open marks a log that likely holds the cause.
+	Open bool
+}
+
+func (p *page) describe(f *Folder, subject Subject, s *scene, findings []finding, failed []workload.FailedPod) {
+	if v := subject.verdict; v != nil && !strings.Contains(p.Message, v.Subject) {
+		p.Verdict = clip(v.String(), pageMessageBytes)
+	}
+	p.Causes = first(f, causesOf(failed), pageCauses, "causes are on this page")
+	if subject.lanesLost {
+		f.note("The timeline follows at most %d pods of a namespace or target.", maxLanes)
+	}
+	clock := newClock(s.conn().Now())
+	p.Timeline = drawTimeline(f, lanesOf(subject, findings, clock), s.events, failed, clock, subject.since, time.Now())
+	p.EventCount = len(s.events)
+	for _, e := range mostTelling(s.events, pageEvents) {
+		p.Events = append(p.Events, eventRow{
+			When: p.Timeline.label(clock.local(eventTime(e))), Object: e.InvolvedObject.Kind + " " + e.InvolvedObject.Name,
+			Text: eventText(e), Warning: isWarning(e),
+		})
+	}
+}
+
+func causesOf(failed []workload.FailedPod) []cause {
+	var causes []cause
+	index := map[[3]string]int{}
+	for _, pod := range failed {
+		key := [3]string{pod.Namespace, pod.ControlledBy, pod.Reason}
+		i, known := index[key]
+		if !known {
+			i, index[key] = len(causes), len(causes)
+			causes = append(causes, cause{Reason: cmp.Or(pod.Reason, pod.Status), Message: clip(pod.Message, maxMessage), ControlledBy: pod.ControlledBy})
+		}
+		if causes[i].Count++; causes[i].Count <= pageExamples {
+			causes[i].Examples = append(causes[i].Examples, pod.Name)
+		}
+	}
+	slices.SortStableFunc(causes, func(a, b cause) int { return cmp.Compare(b.Count, a.Count) })
+	return causes
+}
+
+func newLogTail(log *containerLog, file string) logTail {
+	title := fmt.Sprintf("%s · %s", log.of.pod.Name, log.container)
+	if log.previous {
+		title += " · previous run"
+	}
+	culprit := log.of.state.Cause.Container
+	open := log.of.failed && log.of.rank == 0 && log.notStarted == "" && (culprit == "" || culprit == log.container)
+	return logTail{Title: title, File: file, Text: lastLines(log.text), Open: open}
+}
+
+func lastLines(text string) string {
+	lines := slices.Collect(strings.Lines(text))
+	tail := strings.Join(lines[max(0, len(lines)-pageTailLines):], "")
+	tail = tail[max(0, len(tail)-pageTailBytes):]
+	if len(tail) < len(text) {
+		tail = remark("the file has more") + tail
+	}
+	return safetext.Block(tail)
+}
+
+func (p page) render() ([]byte, error) {
+	p.Message = clip(p.Message, pageMessageBytes)
+	p.Logs = slices.Clone(p.Logs)
+	open := 0
+	for i := range p.Logs {
+		if p.Logs[i].Open {
+			open++
+			p.Logs[i].Open = open <= pageOpenLogs
+		}
+	}
+	layout, err := newPageTemplate()
+	if err != nil {
+		return nil, err
+	}
+	var out bytes.Buffer
+	err = layout.Execute(&out, p)
+	return out.Bytes(), err
+}

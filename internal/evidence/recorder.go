@@ -1,0 +1,185 @@
+package evidence
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/allpods/allpods/framework/kube"
+	"github.com/allpods/allpods/framework/workload"
+	"github.com/allpods/allpods/internal/ambient"
+)
+
+// verdictShelfLife is how long after an assertion its verdict is still taken to describe the failure.
+const verdictShelfLife = 10 * time.Second
+
+// Recorder remembers the namespaces and targets of the running attempt of a spec.
+// The zero value is ready, and safe to share.
+type Recorder struct {
+	mu         sync.Mutex
+	attempt    string
+	began      time.Time
+	namespaces []*watchedNamespace
+	// sightings are in the order of their last observation.
+	sightings []*sighting
+}
+
+type watchedNamespace struct {
+	cluster *kube.Cluster
+	name    string
+	history history
+	stop    context.CancelFunc
+	stopped bool
+}
+
+// sighting is what assertions saw of one target. A Tracker's has the zero target.
+type sighting struct {
+	cluster *kube.Cluster
+	target  kube.Target
+	at      time.Time
+	state   *workload.State
+	tracked []workload.FailedPod
+	history history
+}
+
+// Begin forgets the previous attempt, unless attempt is the current one. Namespaces that are still watched stay.
+func (r *Recorder) Begin(attempt string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if attempt != r.attempt {
+		r.attempt, r.began, r.sightings = attempt, time.Now(), nil
+		r.namespaces = slices.DeleteFunc(r.namespaces, func(ns *watchedNamespace) bool { return ns.stopped })
+	}
+}
+
+// Watch records the history of a namespace's pods until Unwatch. It does not block.
+func (r *Recorder) Watch(cluster *kube.Cluster, namespace string) {
+	ctx, stop := context.WithCancel(context.Background())
+	watched := &watchedNamespace{cluster: cluster, name: namespace, stop: stop}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.namespaces = append(r.namespaces, watched)
+	go watched.history.follow(ctx, cluster.Client(), namespace)
+}
+
+// Unwatch ends the watch. The namespace is covered to the end of the attempt, whose clean-up may yet fail.
+func (r *Recorder) Unwatch(cluster *kube.Cluster, namespace string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, ns := range r.namespaces {
+		if ns.cluster == cluster && ns.name == namespace {
+			ns.stop()
+			ns.stopped = true
+		}
+	}
+}
+
+// Observe records what an assertion of that attempt saw. An abandoned node of an earlier one is ignored.
+func (r *Recorder) Observe(attempt string, seen ambient.Observation) {
+	cluster, _ := seen.Cluster.(*kube.Cluster)
+	target, _ := seen.Target.(kube.Target)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if cluster == nil || attempt != r.attempt {
+		return
+	}
+	s := &sighting{cluster: cluster, target: target}
+	if i := slices.IndexFunc(r.sightings, func(s *sighting) bool { return s.cluster == cluster && s.target == target }); i >= 0 {
+		s = r.sightings[i]
+		r.sightings = slices.Delete(r.sightings, i, i+1)
+	}
+	r.sightings = append(r.sightings, s)
+	s.at = time.Now()
+	switch seen := seen.Seen.(type) {
+	case workload.State:
+		s.state = &seen
+		r.trace(s)
+	case []workload.FailedPod:
+		s.tracked = seen
+	default:
+		s.state = nil // a new assertion has begun, and the last one's verdict is not its own
+	}
+}
+
+// trace draws lanes from verdicts, for pods that no watch follows.
+func (r *Recorder) trace(s *sighting) {
+	watched := map[string]bool{}
+	for _, ns := range r.namespaces {
+		watched[ns.name] = watched[ns.name] || ns.cluster == s.cluster
+	}
+	present := map[types.UID]bool{}
+	for _, pod := range s.state.Pods {
+		if !watched[pod.Namespace] {
+			present[pod.UID] = true
+			s.history.see(pod, s.at)
+		}
+	}
+	s.history.end(func(uid types.UID) bool { return !present[uid] }, s.at)
+}
+
+// Subject is what a failure's evidence covers in one cluster.
+type Subject struct {
+	Cluster *kube.Cluster
+	// Named are the suite's own targets, whose logs are wanted even when they are healthy.
+	Named []any
+
+	since      time.Time
+	namespaces []string
+	// targets are those of assertions, the latest first.
+	targets []kube.Target
+	// verdict is that of the assertion that failed, if one did, and failed its pods or a Tracker's.
+	verdict   *workload.State
+	failed    []workload.FailedPod
+	lanes     []lane
+	lanesLost bool
+}
+
+// Subjects returns a Subject for each cluster that the attempt touched, the one last asserted on first.
+func (r *Recorder) Subjects() []Subject {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var subjects []Subject
+	of := func(cluster *kube.Cluster, h *history) *Subject {
+		i := indexOf(subjects, cluster)
+		if i < 0 {
+			i, subjects = len(subjects), append(subjects, Subject{Cluster: cluster, since: r.began})
+		}
+		lanes, full := h.snapshot()
+		subjects[i].lanes = append(subjects[i].lanes, lanes...)
+		subjects[i].lanesLost = subjects[i].lanesLost || full
+		return &subjects[i]
+	}
+	for i, s := range slices.Backward(r.sightings) {
+		subject := of(s.cluster, &s.history)
+		subject.failed = append(subject.failed, s.tracked...)
+		if s.target != (kube.Target{}) {
+			subject.targets = append(subject.targets, s.target)
+		}
+		if i == len(r.sightings)-1 && s.state != nil && !s.state.Running && time.Since(s.at) < verdictShelfLife {
+			subject.verdict = s.state
+			subject.failed = append(subject.failed, s.state.FailedPods()...)
+		}
+	}
+	for _, ns := range slices.Backward(r.namespaces) {
+		subject := of(ns.cluster, &ns.history)
+		subject.namespaces = append(subject.namespaces, ns.name)
+	}
+	return subjects
+}
+
+// Include adds the targets that the suite names in a cluster.
+func Include(subjects []Subject, cluster *kube.Cluster, named []any) []Subject {
+	if i := indexOf(subjects, cluster); i >= 0 {
+		subjects[i].Named = append(subjects[i].Named, named...)
+	} else if len(named) > 0 {
+		subjects = append(subjects, Subject{Cluster: cluster, Named: named})
+	}
+	return subjects
+}
+
+func indexOf(subjects []Subject, cluster *kube.Cluster) int {
+	return slices.IndexFunc(subjects, func(s Subject) bool { return s.Cluster == cluster })
+}

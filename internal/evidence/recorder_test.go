@@ -1,0 +1,37 @@
+package evidence
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/allpods/allpods/framework/kube"
+	"github.com/allpods/allpods/framework/workload"
+	"github.com/allpods/allpods/internal/ambient"
+)
+
+func TestOnlyTheFailingAssertionsVerdictCounts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, cluster := NewWithT(t), new(kube.Cluster)
+		var r Recorder
+		observe := func(attempt, name string) {
+			state := workload.State{Pods: []workload.PodState{{Name: name, Standing: workload.Unready}}}
+			r.Observe(attempt, ambient.Observation{Cluster: cluster, Target: kube.Ref("pod", "shop", name), Seen: state})
+		}
+		r.Begin("1")
+		observe("1", "earlier-attempt")
+		r.Begin("2")
+		observe("2", "expected-to-fail")
+		observe("2", "web")
+		observe("1", "abandoned-node")
+
+		subject := r.Subjects()[0]
+		g.Expect(subject.targets).To(Equal([]kube.Target{kube.Ref("pod", "shop", "web"), kube.Ref("pod", "shop", "expected-to-fail")}))
+		g.Expect(subject.failed).To(ConsistOf(HaveField("Name", "web")))
+
+		time.Sleep(verdictShelfLife)
+		g.Expect(r.Subjects()[0].failed).To(BeEmpty())
+	})
+}
