@@ -1,0 +1,71 @@
+package framework
+
+import (
+	"encoding/json"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/onsi/ginkgo/v2"
+
+	"github.com/allpods/allpods/framework/kube"
+)
+
+// Suite is a cluster that [Bootstrap] will set up. It is safe to share between goroutines.
+type Suite struct {
+	request
+	cluster atomic.Pointer[kube.Cluster]
+}
+
+// Bootstrap declares the suite's set-up: process 1 starts a cluster from p, every process connects to it, and
+// it is removed at the end. Call it at the top level, in a suite with no BeforeSuite of its own. It does not block.
+//
+// For several clusters, call it for each, with [WithName]. They start side by side. The first is the cluster of
+// matchers that have no On, and of [Namespace].
+func Bootstrap(p kube.Provider, opts ...Option) *Suite {
+	suite := &Suite{request: request{p, opts}}
+	var first bool
+	process.update(func(p *processFacts) {
+		first = len(p.suites) == 0
+		p.suites = append(p.suites, suite)
+	})
+	if first {
+		ginkgo.SynchronizedBeforeSuite(provisionSuites, joinSuites, ginkgo.Offset(1))
+	}
+	return suite
+}
+
+// Cluster returns the connection. It is there once set-up has run: call it in a spec or its set-up nodes.
+// In the body of a container, or at the top level, it panics.
+func (s *Suite) Cluster() *kube.Cluster {
+	cluster := s.cluster.Load()
+	if cluster == nil {
+		panic("framework: the cluster is not set up; call Suite.Cluster inside It or BeforeEach, not while specs are being declared")
+	}
+	return cluster
+}
+
+func provisionSuites(ctx ginkgo.SpecContext) []byte {
+	var requests []request
+	for _, suite := range process.facts().suites {
+		requests = append(requests, suite.request)
+	}
+	handles, err := provision(ctx, requests)
+	must(err)
+	encoded, err := json.Marshal(handles)
+	must(err)
+	return encoded
+}
+
+func joinSuites(ctx ginkgo.SpecContext, encoded []byte) {
+	var handles []handle
+	must(json.Unmarshal(encoded, &handles))
+	suites := process.facts().suites
+	if len(handles) != len(suites) {
+		must(fmt.Errorf("process 1 called Bootstrap %d times and this one %d: make the same calls in every process", len(handles), len(suites)))
+	}
+	for i, suite := range suites {
+		cluster, err := join(ctx, handles[i], suite.options)
+		must(err)
+		suite.cluster.Store(cluster)
+	}
+}
