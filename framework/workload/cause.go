@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/allpods/allpods/internal/prose"
 )
 
 // causeOf reads why a pod is not ready from the pod alone. It returns the zero Cause for a ready pod.
@@ -159,7 +161,7 @@ func exitCause(status *corev1.ContainerStatus, role string) Cause {
 		}
 	}
 	if cause.Restarts > 0 {
-		cause.Message += ", " + count(cause.Restarts, "restart")
+		cause.Message += ", " + prose.Count(cause.Restarts, "restart")
 	}
 	return cause
 }

@@ -7,6 +7,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/allpods/allpods/internal/prose"
 )
 
 // Scale is what the scale subresource tells of a custom object. A nil field is not set on the object.
@@ -31,11 +33,16 @@ type custom struct {
 func NewCustomController(object *unstructured.Unstructured, scale *Scale, taught KindRule) *Controller {
 	r := &custom{}
 	if err := r.read(object, scale, taught); err != nil {
-		r.err = fmt.Errorf("cannot read %s %s: %w", object.GetKind(), object.GetName(), err)
+		return Unreadable(object, err)
 	}
 	c := controllerOf(object, object.GetKind(), r)
 	c.version = object.GetResourceVersion() // any field may matter
 	return c
+}
+
+// Unreadable stands for a custom object that could not be read. [Judge] returns err if it is part of the workload.
+func Unreadable(object *unstructured.Unstructured, err error) *Controller {
+	return controllerOf(object, object.GetKind(), &custom{err: fmt.Errorf("cannot read %s %s: %w", object.GetKind(), object.GetName(), err)})
 }
 
 func (r *custom) assess(j *judgement, n *node) {
@@ -61,6 +68,7 @@ func (r *custom) assess(j *judgement, n *node) {
 			sizes = append(sizes, childSize{child.Kind, size})
 		}
 	}
+	j.descend(n)
 	have := j.Desired - before + occupied(n.pods)
 	j.Desired = before
 	j.uncreated(n, j.expect(n, r.desiredPods(j, n, have, sizes), have), "")
@@ -89,7 +97,7 @@ func (r *custom) desiredPods(j *judgement, n *node, have int, children []childSi
 	}
 	groups := have > *replicas && *replicas > 0 && (n.root && j.criteria.PodCount != nil || reported != nil && r.countsGroups(n, children))
 	if reported != nil && (*reported > *replicas || *reported < *replicas && (groups || have != *reported)) {
-		j.problem(n, "Scaling", "it asks for %s and reports %d", count(*replicas, "replica"), *reported)
+		j.problem(n, "Scaling", "it asks for %s and reports %d", prose.Count(*replicas, "replica"), *reported)
 	}
 	if groups {
 		return have

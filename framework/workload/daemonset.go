@@ -1,6 +1,10 @@
 package workload
 
-import appsv1 "k8s.io/api/apps/v1"
+import (
+	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/allpods/allpods/internal/prose"
+)
 
 type daemonSet struct {
 	eligible, misplaced, updated int
@@ -45,7 +49,7 @@ func (r *daemonSet) assess(j *judgement, n *node) {
 	down := min(r.misplaced, unready)
 	desired := r.eligible + down
 	if misplaced := r.misplaced - down; misplaced > 0 && occupied(n.pods) > desired {
-		j.problem(n, "Misscheduled", "%s on a node that is no longer eligible, after a new taint or label", count(misplaced, "pod"))
+		j.problem(n, "Misscheduled", "%s on a node that is no longer eligible, after a new taint or label", prose.Count(misplaced, "pod"))
 	}
 	j.replicas(n, desired)
 	j.uncreated(n, j.expect(n, desired, occupied(n.pods)), "")

@@ -6,6 +6,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/allpods/allpods/internal/prose"
 )
 
 type deployment struct {
@@ -77,7 +79,7 @@ func (r *deployment) assess(j *judgement, n *node) {
 		j.reason(n, "Paused", Held, "it is paused")
 	}
 	if requested != r.desired && observed && have == r.desired {
-		j.problem(n, "Scaling", "its ReplicaSets still ask for %s, not %d", count(requested, "pod"), r.desired)
+		j.problem(n, "Scaling", "its ReplicaSets still ask for %s, not %d", prose.Count(requested, "pod"), r.desired)
 	}
 	if newest == nil {
 		if r.refusal != "" {

@@ -11,6 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
+
+	"github.com/allpods/allpods/internal/prose"
 )
 
 // Snapshot is what [Judge] looks at. It may hold pods and controllers of other workloads too.
@@ -125,7 +127,7 @@ func (j *judgement) applyPins() {
 	replicas, pods := j.criteria.Replicas, j.criteria.PodCount
 	if replicas != nil && pods != nil && *replicas != *pods && !j.mayCountGroups {
 		j.Problems = append(j.Problems, Cause{Reason: "Contradiction", Outlook: Hopeless,
-			Message: fmt.Sprintf("its replicas are pods, so it cannot have %d replicas and %s", *replicas, count(*pods, "pod"))})
+			Message: fmt.Sprintf("its replicas are pods, so it cannot have %d replicas and %s", *replicas, prose.Count(*pods, "pod"))})
 	}
 	if j.Replicas == nil {
 		pods = cmp.Or(pods, replicas)
@@ -134,11 +136,11 @@ func (j *judgement) applyPins() {
 			j.Desired = *pods
 		}
 	} else if replicas != nil && *replicas != *j.Replicas {
-		j.problem(nil, "WrongCount", "it asks for %s, not %d", count(*j.Replicas, "replica"), *replicas)
+		j.problem(nil, "WrongCount", "it asks for %s, not %d", prose.Count(*j.Replicas, "replica"), *replicas)
 		return
 	}
 	if pods != nil && *pods != j.Desired {
-		j.problem(nil, "WrongCount", "it comes to %s, not %d", count(j.Desired, "pod"), *pods)
+		j.problem(nil, "WrongCount", "it comes to %s, not %d", prose.Count(j.Desired, "pod"), *pods)
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
+
+	"github.com/allpods/allpods/internal/prose"
 )
 
 // judgement is a State in the making, with the steps that the kinds' rules share.
@@ -50,7 +52,12 @@ func (j *judgement) enter(n *node) bool {
 	return !n.ended()
 }
 
+// descend assesses what n's pods own, once.
 func (j *judgement) descend(n *node) {
+	if n.descended {
+		return
+	}
+	n.descended = true
 	for _, pod := range n.pods {
 		for _, child := range pod.children {
 			if pod.occupies() {
@@ -117,7 +124,7 @@ func occupied(pods []*member) int {
 func (j *judgement) expect(n *node, desired, have int) int {
 	j.Desired += desired
 	if have > desired {
-		j.problem(n, "Surplus", "%s too many: it desires %d and has %d", count(have-desired, "pod"), desired, have)
+		j.problem(n, "Surplus", "%s too many: it desires %d and has %d", prose.Count(have-desired, "pod"), desired, have)
 	}
 	missing := max(0, desired-have)
 	j.Missing += missing
@@ -133,9 +140,9 @@ func (j *judgement) uncreated(creator *node, missing int, refusal string) {
 		refusal = events[0].Message
 	}
 	if refusal != "" {
-		j.reason(creator, "FailedCreate", Stuck, "%s cannot be created: %s", count(missing, "pod"), refusal)
+		j.reason(creator, "FailedCreate", Stuck, "%s cannot be created: %s", prose.Count(missing, "pod"), refusal)
 	} else {
-		j.reason(nil, "Missing", Unexplained, "%s not yet created", count(missing, "pod"))
+		j.reason(nil, "Missing", Unexplained, "%s not yet created", prose.Count(missing, "pod"))
 	}
 }
 
@@ -151,7 +158,7 @@ func (j *judgement) agree(n *node, desired int, reported counters) {
 	if reported.replicas <= desired && reported.available >= desired-j.criteria.AllowUnready {
 		return
 	}
-	behind := about(n, "StatusBehind", Passing, "its status reports %d of %s available", reported.available, count(reported.replicas, "pod"))
+	behind := about(n, "StatusBehind", Passing, "its status reports %d of %s available", reported.available, prose.Count(reported.replicas, "pod"))
 	if reported.minReadySeconds == 0 {
 		j.behind = append(j.behind, behind)
 		return

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/allpods/allpods/internal/prose"
 	"github.com/allpods/allpods/internal/safetext"
 )
 
@@ -14,7 +15,6 @@ import (
 const (
 	maxProblems   = 4
 	maxPodLines   = 17
-	maxNames      = 3
 	maxTextLength = 500
 	// namesColumn is as far right as pod names are aligned. After a longer cause they get a line of their own.
 	namesColumn = 90
@@ -103,7 +103,7 @@ func podLines(groups [][]PodState) []string {
 	for i, group := range groups {
 		block := groupLines(group, width)
 		if len(lines)+len(block) > maxPodLines {
-			return append(lines, fmt.Sprintf("  and %s more", count(len(slices.Concat(groups[i:]...)), "pod")))
+			return append(lines, fmt.Sprintf("  and %s more", prose.Count(len(slices.Concat(groups[i:]...)), "pod")))
 		}
 		lines = append(lines, block...)
 	}
@@ -116,7 +116,7 @@ func groupLabel(group []PodState) string {
 	if cause.Message != "" {
 		label += ": " + cause.Message
 	}
-	return fmt.Sprintf("%-6s %s", count(len(group), "pod"), clip(label))
+	return fmt.Sprintf("%-6s %s", prose.Count(len(group), "pod"), clip(label))
 }
 
 func groupLines(group []PodState, width int) []string {
@@ -128,7 +128,7 @@ func groupLines(group []PodState, width int) []string {
 			names = append(names, pod.Name+" ("+pod.Node+")")
 		}
 	}
-	label, named := groupLabel(group), clip(firstFew(names))
+	label, named := groupLabel(group), clip(prose.FirstFew(names, len(names)))
 	lines := []string{fmt.Sprintf("  %-*s    %s", width, label, named)}
 	if utf8.RuneCountInString(label) > width {
 		lines = []string{"  " + label, "      " + named}
@@ -145,24 +145,10 @@ func groupLines(group []PodState, width int) []string {
 	return lines
 }
 
-func firstFew(names []string) string {
-	if len(names) <= maxNames {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNames], ", "), len(names)-maxNames)
-}
-
 func clip(text string) string {
 	text = safetext.Line(text)
 	if runes := []rune(text); len(runes) > maxTextLength {
 		return string(runes[:maxTextLength]) + "..."
 	}
 	return text
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -94,6 +94,14 @@ func (p *Pod) Standing() Standing {
 	return Counted
 }
 
+// Outlook returns that of the pod's own cause, and [Passing] if it has none.
+func (p *Pod) Outlook() Outlook {
+	if p.trouble == nil {
+		return Passing
+	}
+	return p.trouble.cause.Outlook
+}
+
 func (p *Pod) state(now time.Time) PodState {
 	s := PodState{
 		Namespace: p.Namespace, Name: p.Name, UID: p.UID, Node: p.node, Phase: p.phase,

@@ -126,6 +126,11 @@ func (c Cause) Is(reason string) bool {
 	return reason != "" && (c.Reason == reason || c.ExitReason == reason || pulling(c.Reason) && pulling(reason))
 }
 
+// RunsAgain reports whether a container that has crashed is running again.
+func (c Cause) RunsAgain() bool {
+	return c.Outlook == Crashing && (c.Reason == "Restarted" || c.Reason == "NotReady" || c.Reason == "Initializing")
+}
+
 // Live returns how many pods are there and not finished, terminating ones included.
 func (s State) Live() int {
 	live := 0

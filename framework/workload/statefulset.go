@@ -6,6 +6,8 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/allpods/allpods/internal/prose"
 )
 
 type statefulSet struct {
@@ -78,14 +80,10 @@ func (r *statefulSet) assess(j *judgement, n *node) {
 
 func (r *statefulSet) missingNames(n *node, filled map[int]bool, missing int) string {
 	var names []string
-	for index := 0; len(names) < min(missing, maxNames); index++ {
+	for index := 0; len(names) < min(missing, prose.Few); index++ {
 		if !filled[index] {
 			names = append(names, n.Name+"-"+strconv.Itoa(r.first+index))
 		}
 	}
-	text := strings.Join(names, ", ")
-	if missing > len(names) {
-		text += " and " + strconv.Itoa(missing-len(names)) + " more"
-	}
-	return text
+	return prose.FirstFew(names, missing)
 }

@@ -13,9 +13,9 @@ import (
 // node is a controller with what it owns directly.
 type node struct {
 	*Controller
-	root     bool
-	pods     []*member
-	children []*node
+	root, descended bool
+	pods            []*member
+	children        []*node
 }
 
 // member is a pod with the controllers that it owns.

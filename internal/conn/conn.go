@@ -14,6 +14,7 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/cache"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -45,6 +46,7 @@ type Conn struct {
 	dynamic  dynamic.Interface
 	clock    serverClock
 	file     kubeconfigFile
+	recent   *cache.LRUExpireCache
 	life     context.Context
 	end      context.CancelCauseFunc
 }
@@ -54,7 +56,7 @@ var Default atomic.Pointer[Conn]
 
 // New builds the clients, and makes no request.
 func New(cfg *rest.Config, settings Settings) (*Conn, error) {
-	c := &Conn{settings: settings, config: rest.CopyConfig(cfg)}
+	c := &Conn{settings: settings, config: rest.CopyConfig(cfg), recent: cache.NewLRUExpireCache(64)}
 	// A client-side limit would starve parallel waits, and a timeout would cut watches.
 	c.config.QPS, c.config.RateLimiter, c.config.Timeout = -1, nil, 0
 	if c.config.WarningHandler == nil && c.config.WarningHandlerWithContext == nil {
@@ -110,6 +112,9 @@ func (c *Conn) Timeout() time.Duration { return c.settings.Timeout }
 
 // Rule returns what the user taught about a kind, if anything.
 func (c *Conn) Rule(kind schema.GroupKind) workload.KindRule { return c.settings.Rules[kind] }
+
+// Recent holds answers that polled matchers would ask for again and again. No verdict depends on them.
+func (c *Conn) Recent() *cache.LRUExpireCache { return c.recent }
 
 // Bind returns a quiet context that also ends, with [ErrClosed], when the connection is closed.
 func (c *Conn) Bind(ctx context.Context) (context.Context, context.CancelFunc) {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/kubernetes/scheme"
 )
 
 // Resource is a kind as the API server serves it.
@@ -44,6 +45,16 @@ var shortNames = map[Resource]string{
 
 func builtIn(version schema.GroupVersion, kind string) Resource {
 	return Resource{GroupVersionResource: version.WithResource(strings.ToLower(kind) + "s"), Kind: kind, Namespaced: true, Typed: true}
+}
+
+// MayOwnPods reports whether a kind is a built-in workload or a custom kind.
+func MayOwnPods(kind schema.GroupKind) bool {
+	for resource := range shortNames {
+		if resource.GroupKind() == kind {
+			return true
+		}
+	}
+	return !scheme.Scheme.IsGroupRegistered(kind.Group) && kind.Group != "apiextensions.k8s.io" && kind.Group != "apiregistration.k8s.io"
 }
 
 // GroupKind returns the resource's kind.

@@ -1,0 +1,105 @@
+// Package diagnosis fetches what explains a failing workload: events, nodes and logs.
+// It is all best effort, under a time limit: what is forbidden or slow only makes a message shorter.
+package diagnosis
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/allpods/allpods/framework/workload"
+	"github.com/allpods/allpods/internal/conn"
+)
+
+const (
+	timeLimit     = 2 * time.Second
+	maxNamespaces = 5
+	maxNodes      = 10
+	// shareFor is how long the events of a namespace serve other workloads of a Tracker.
+	shareFor = 5 * time.Second
+)
+
+// Sharpen judges snapshot again with the events and nodes that bear on state, its verdict without them.
+func Sharpen(ctx context.Context, c *conn.Conn, snapshot workload.Snapshot, criteria workload.Criteria, state workload.State) workload.State {
+	return new(Fetcher).Sharpen(ctx, c, snapshot, criteria, state)
+}
+
+// Fetcher remembers what it fetched for a few seconds, so that many workloads cost few requests. One goroutine owns it.
+type Fetcher struct {
+	since  time.Time
+	events map[string][]corev1.Event
+	nodes  map[string]*corev1.Node
+}
+
+// Sharpen is the function of that name, through the Fetcher's memory.
+func (f *Fetcher) Sharpen(ctx context.Context, c *conn.Conn, snapshot workload.Snapshot, criteria workload.Criteria, state workload.State) workload.State {
+	namespaces, nodes := involved(state)
+	if len(namespaces) == 0 {
+		return state
+	}
+	f.fetch(ctx, c, namespaces, nodes)
+	for _, namespace := range namespaces {
+		snapshot.Events = append(snapshot.Events, f.events[namespace]...)
+	}
+	snapshot.Nodes = f.nodes
+	if sharper, err := workload.Judge(snapshot, criteria); err == nil {
+		return sharper
+	}
+	return state
+}
+
+func involved(state workload.State) (namespaces, nodes []string) {
+	inNamespaces, onNodes := sets.New[string](), sets.New[string]()
+	for _, pod := range state.Pods {
+		if pod.Standing == workload.Unready || pod.Standing == workload.Unsteady || pod.Standing == workload.Terminating {
+			inNamespaces.Insert(pod.Namespace)
+			onNodes.Insert(pod.Node)
+		}
+	}
+	if slices.ContainsFunc(state.Problems, func(p workload.Cause) bool { return p.Outlook == workload.Unexplained }) {
+		for _, controller := range state.Controllers {
+			inNamespaces.Insert(controller.Namespace)
+		}
+	}
+	namespaces, nodes = sets.List(inNamespaces.Delete("")), sets.List(onNodes.Delete(""))
+	return namespaces[:min(len(namespaces), maxNamespaces)], nodes[:min(len(nodes), maxNodes)]
+}
+
+func (f *Fetcher) fetch(ctx context.Context, c *conn.Conn, namespaces, nodes []string) {
+	if time.Since(f.since) > shareFor {
+		f.since, f.events, f.nodes = time.Now(), map[string][]corev1.Event{}, map[string]*corev1.Node{}
+	}
+	namespaces = slices.DeleteFunc(slices.Clone(namespaces), func(name string) bool { _, known := f.events[name]; return known })
+	nodes = slices.DeleteFunc(nodes, func(name string) bool { _, known := f.nodes[name]; return known })
+
+	ctx, cancel := context.WithTimeout(ctx, timeLimit)
+	defer cancel()
+	events, found := make([][]corev1.Event, len(namespaces)), make([]*corev1.Node, len(nodes))
+	var requests sync.WaitGroup
+	for i, namespace := range namespaces {
+		requests.Go(func() {
+			if list, err := c.Client().CoreV1().Events(namespace).List(ctx, metav1.ListOptions{}); err == nil {
+				events[i] = list.Items
+			}
+		})
+	}
+	for i, name := range nodes {
+		requests.Go(func() {
+			if node, err := c.Client().CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{}); err == nil {
+				found[i] = node
+			}
+		})
+	}
+	requests.Wait()
+	for i, namespace := range namespaces {
+		f.events[namespace] = events[i]
+	}
+	for i, name := range nodes {
+		f.nodes[name] = found[i]
+	}
+}

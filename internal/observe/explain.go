@@ -1,0 +1,65 @@
+package observe
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/allpods/allpods/framework/workload"
+	"github.com/allpods/allpods/internal/diagnosis"
+	"github.com/allpods/allpods/internal/safetext"
+)
+
+// reuseFor is how long a polled matcher's explanation serves for the same state.
+const reuseFor = 2 * time.Second
+
+// WithEvents returns the state with its causes sharpened by events and nodes.
+func (s *Session) WithEvents() workload.State {
+	return diagnosis.Sharpen(s.ctx, s.conn, s.snapshot(), s.options.Criteria, s.state)
+}
+
+// Explain returns the latest state with all that can be found out about its causes. It blocks for a few seconds at most.
+func (s *Session) Explain() workload.State {
+	if s.scope.ObjectOnly || s.ctx.Err() != nil {
+		return s.state
+	}
+	key := fingerprint(s.state)
+	if recent, found := s.conn.Recent().Get(key); found && s.options.Once {
+		s.state = recent.(workload.State)
+	} else {
+		s.state = s.WithEvents()
+		s.state.Pods = slices.Clone(s.state.Pods) // OnChange may still hold the original
+		diagnosis.AddLogsAndHints(s.ctx, s.conn, s.state.Pods)
+		if s.options.Once {
+			s.conn.Recent().Add(key, s.state, reuseFor)
+		}
+	}
+	s.report.record(s.state)
+	return s.state
+}
+
+// Details returns the lines of the latest state, and of a crashed pod that is no longer there to tell.
+func (s *Session) Details() string {
+	details := s.state.Details()
+	pod := s.vanished
+	if pod == nil || slices.ContainsFunc(s.state.Pods, func(p workload.PodState) bool { return p.Cause.ExitReason != "" }) {
+		return details
+	}
+	return details + "\n  " + safetext.Line(fmt.Sprintf("before it was deleted, pod %s was %s: %s", pod.Name, pod.Cause.Reason, pod.Cause.Message))
+}
+
+// noteCrashes remembers a crashed pod when it is deleted, as a Job's is when the Job fails.
+func (s *Session) noteCrashes(next workload.State) {
+	for _, pod := range s.state.Pods {
+		if pod.Cause.ExitReason == "" {
+			continue
+		}
+		i, present := slices.BinarySearchFunc(next.Pods, pod, func(a, b workload.PodState) int {
+			return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+		})
+		if !present || next.Pods[i].Standing == workload.Terminating {
+			s.vanished = &pod
+		}
+	}
+}

@@ -1,0 +1,107 @@
+package observe
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/allpods/allpods/internal/podcache"
+)
+
+const (
+	// nudgeAfter is how long a watch may be behind a list before it is opened anew.
+	nudgeAfter = 2 * time.Second
+	// maxLag is how long it may be behind before it counts as a gap.
+	maxLag = 20 * time.Second
+)
+
+// sleep blocks until an event has been applied, or it is time to look again.
+func (w *wait) sleep(until time.Time) error {
+	w.cache.Watch()
+	if w.goal.WakeAt.After(w.judged) {
+		until = earliest(until, w.goal.WakeAt)
+	}
+	var due <-chan time.Time
+	if until = earliest(until, w.state.ChangesAt); !until.IsZero() {
+		timer := time.NewTimer(time.Until(until))
+		defer timer.Stop()
+		due = timer.C
+	}
+	select {
+	case <-w.ctx.Done():
+		return w.cannotObserve(fmt.Errorf("the wait was cancelled: %w", context.Cause(w.ctx)))
+	case <-due:
+	case <-w.goal.Wake:
+	case update := <-w.cache.Updates():
+		if err := w.apply(update); err != nil {
+			return err
+		}
+		// Where only the latest state matters, a burst of events costs one judgement.
+		for queued := len(w.cache.Updates()); queued > 0 && w.goal.Guard == nil && w.goal.SelfEvident == nil; queued-- {
+			if err := w.apply(<-w.cache.Updates()); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (w *wait) apply(update podcache.Update) error {
+	return w.read(func(ctx context.Context) error {
+		gap, err := w.cache.Apply(ctx, update)
+		if gap && err == nil && w.goal.Guard != nil {
+			return ErrGap
+		}
+		return err
+	})
+}
+
+func (s *Session) read(do func(context.Context) error) error {
+	ctx, cancel := s.readContext()
+	defer cancel()
+	if err := do(ctx); err != nil {
+		return s.cannotObserve(err)
+	}
+	return nil
+}
+
+func (w *wait) readAll() error {
+	w.proof = nil
+	if err := w.read(func(ctx context.Context) error { return w.cache.ReadControllers(ctx, true) }); err != nil {
+		return err
+	}
+	w.podsFresh = true
+	return w.readPods()
+}
+
+// readPods brings the pods up to the present. Under a Guard they must come by the watch, so that no state is skipped.
+func (w *wait) readPods() error {
+	if w.goal.Guard == nil {
+		return w.read(w.cache.ReadPods)
+	}
+	w.cache.Watch()
+	var caughtUp func() bool
+	err := w.read(func(ctx context.Context) (err error) {
+		caughtUp, err = w.cache.PodMark(ctx)
+		return err
+	})
+	nudge, tooLate := time.NewTimer(nudgeAfter), time.NewTimer(maxLag)
+	defer nudge.Stop()
+	defer tooLate.Stop()
+	for err == nil && !caughtUp() {
+		select {
+		case <-w.ctx.Done():
+			err = w.cannotObserve(context.Cause(w.ctx))
+		case <-tooLate.C:
+			err = w.cannotObserve(errors.Join(ErrGap, w.cache.Broken()))
+		case <-nudge.C:
+			w.cache.ResumePods()
+		case update := <-w.cache.Updates():
+			if err = w.apply(update); err == nil {
+				_, _, err = w.look()
+			}
+		}
+	}
+	return err
+}

@@ -1,0 +1,152 @@
+// Package podcache keeps pods and their controllers up to date, indexed by owner.
+//
+// It lists and watches by itself. Informers may start from a stale list, retry Forbidden for ever, and
+// hide gaps, and a verdict must know about all three. One goroutine owns a Cache: it receives from
+// Updates and calls every method.
+package podcache
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/allpods/allpods/framework/workload"
+	"github.com/allpods/allpods/internal/conn"
+)
+
+// Scope says what a Cache holds.
+type Scope struct {
+	Namespace string
+	// Root is the resource of the workloads. It is unset if Selector picks the pods.
+	Root     conn.Resource
+	Selector labels.Selector
+	// Name picks one workload. Without it the cache holds all that match Fields, and keeps little of each pod.
+	Name, Fields string
+	// ObjectOnly leaves out the pods, so that Root may be any resource.
+	ObjectOnly bool
+}
+
+func (s Scope) many() bool { return s.Name == "" && s.Selector == nil }
+
+// Listener hears of changes as they are applied. Any field may be nil.
+type Listener struct {
+	// Root is called for an object of the Root resource. Once it is gone, object is nil.
+	Root func(record *workload.Controller, object metav1.Object)
+	// Member is called with the owner of a changed pod or lesser controller. pod is nil for the latter.
+	Member func(owner workload.Owner, namespace string, pod *workload.Pod)
+}
+
+// Cache is the pods and controllers of one Scope.
+type Cache struct {
+	index
+	conn     *conn.Conn
+	scope    Scope
+	listener Listener
+
+	root, pods *feed
+	// owners are the feeds of controllers, by kind. A nil entry is a kind that cannot own the pods in scope.
+	owners map[schema.GroupKind]*feed
+	// forbidden are the kinds that may not be listed, which matters only if a chain leads through one.
+	forbidden map[schema.GroupKind]error
+	// unfollowed are the kinds of owners that were referred to since follow last ran.
+	unfollowed map[schema.GroupKind]bool
+	// podLabels is the label selector of the named workload, where that may narrow the feeds.
+	podLabels string
+
+	life     context.Context
+	end      context.CancelFunc
+	watchers sync.WaitGroup
+	watching bool
+	updates  chan Update
+}
+
+// New returns an empty Cache, whose watches end with ctx or Close.
+func New(ctx context.Context, c *conn.Conn, scope Scope, listener Listener) *Cache {
+	cache := &Cache{
+		index: newIndex(), conn: c, scope: scope, listener: listener,
+		owners:     map[schema.GroupKind]*feed{},
+		forbidden:  map[schema.GroupKind]error{},
+		unfollowed: map[schema.GroupKind]bool{},
+		updates:    make(chan Update, 128),
+	}
+	cache.life, cache.end = context.WithCancel(ctx)
+	cache.plan()
+	return cache
+}
+
+// Close blocks until the watches have ended.
+func (c *Cache) Close() {
+	c.end()
+	c.watchers.Wait()
+}
+
+// Watch starts to watch from where the lists ended, unless it has already.
+func (c *Cache) Watch() {
+	c.watching = true
+	for _, f := range c.feeds() {
+		if f.stop == nil {
+			c.rewatch(f)
+		}
+	}
+}
+
+// Updates yields what the watches bring. Each goes to Apply.
+func (c *Cache) Updates() <-chan Update { return c.updates }
+
+// Apply takes in an update. gap reports that changes of pods were missed. An error is final.
+func (c *Cache) Apply(ctx context.Context, u Update) (gap bool, err error) {
+	f := u.feed
+	if u.epoch != f.epoch {
+		return false, nil
+	}
+	f.broken = u.err
+	switch {
+	case u.err != nil && !conn.Transient(u.err):
+		return false, fmt.Errorf("cannot watch %s: %w", f, u.err)
+	case u.listing != nil:
+		c.replace(ctx, f, u.listing)
+		gap = f == c.pods
+	case u.object != nil && f.advance(u.object.GetResourceVersion()):
+		if u.kind != watch.Bookmark {
+			c.put(ctx, f, u.object)
+		}
+		if u.kind == watch.Deleted {
+			c.remove(f, u.object.GetUID())
+		}
+	}
+	return gap, c.follow(ctx)
+}
+
+// Broken returns the last error of a watch that is down, or nil.
+func (c *Cache) Broken() error {
+	for _, f := range c.feeds() {
+		if f.broken != nil {
+			return fmt.Errorf("the watch of %s is down: %w", f, f.broken)
+		}
+	}
+	return nil
+}
+
+func (c *Cache) replace(ctx context.Context, f *feed, l *listing) {
+	if !f.advance(l.version) && f.version != l.version {
+		return // the watch is further on
+	}
+	listed := make(map[types.UID]bool, len(l.items))
+	for _, object := range l.items {
+		listed[object.GetUID()] = true
+	}
+	for uid := range f.versions {
+		if !listed[uid] {
+			c.remove(f, uid)
+		}
+	}
+	for _, object := range l.items {
+		c.put(ctx, f, object)
+	}
+}

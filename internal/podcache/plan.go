@@ -1,0 +1,204 @@
+package podcache
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/allpods/allpods/framework/workload"
+	"github.com/allpods/allpods/internal/conn"
+)
+
+// middles are the kinds that stand between a built-in workload and its pods.
+var middles = map[conn.Resource]conn.Resource{conn.Deployments: conn.ReplicaSets, conn.CronJobs: conn.Jobs}
+
+// usualChildren are watched for any custom kind, so that a child with no pod yet is seen too.
+var usualChildren = []conn.Resource{conn.Deployments, conn.ReplicaSets, conn.StatefulSets, conn.DaemonSets, conn.Jobs}
+
+// plan sets up the feeds that are known before anything is read.
+func (c *Cache) plan() {
+	scope := c.scope
+	if scope.Selector == nil {
+		c.root = c.newFeed(scope.Root)
+		c.root.fields = scope.Fields
+		// A custom kind may own others of its kind.
+		if scope.Name != "" && !c.openEnded() {
+			c.root.fields = fields.OneTermEqualSelector("metadata.name", scope.Name).String()
+		}
+	}
+	if scope.Root == conn.Pods && !scope.ObjectOnly {
+		c.pods = c.root
+		return
+	}
+	if c.root != nil {
+		c.owners[scope.Root.GroupKind()] = c.root
+	}
+	if scope.ObjectOnly {
+		return
+	}
+	c.pods = c.newFeed(conn.Pods)
+	if middle, has := middles[scope.Root]; has {
+		c.owners[middle.GroupKind()] = c.newFeed(middle)
+	}
+	if c.root != nil && c.openEnded() {
+		for _, child := range usualChildren {
+			c.addOptional(child)
+		}
+	}
+}
+
+// openEnded reports whether the chains may lead through kinds that only the objects can tell.
+func (c *Cache) openEnded() bool { return !c.scope.Root.Typed && !c.scope.ObjectOnly }
+
+func (c *Cache) newFeed(resource conn.Resource) *feed {
+	return &feed{
+		source:   source{resource: resource, namespace: c.scope.Namespace, client: c.conn.ListWatcher(resource, c.scope.Namespace)},
+		versions: map[types.UID]string{},
+	}
+}
+
+func (c *Cache) addOptional(resource conn.Resource) *feed {
+	f := c.newFeed(resource)
+	f.optional = true
+	c.owners[resource.GroupKind()] = f
+	return f
+}
+
+func (c *Cache) ownerFeeds() []*feed {
+	return slices.DeleteFunc(slices.Collect(maps.Values(c.owners)), func(f *feed) bool { return f == nil })
+}
+
+func (c *Cache) feeds() []*feed {
+	if c.pods == nil {
+		return c.ownerFeeds()
+	}
+	return append(c.ownerFeeds(), c.pods)
+}
+
+// lesserFeeds are all but the root's.
+func (c *Cache) lesserFeeds() []*feed {
+	return slices.DeleteFunc(c.feeds(), func(f *feed) bool { return f == c.root })
+}
+
+// podLabelsOf returns a selector that all of a built-in workload's pods match, or "".
+// That of a ReplicationController can be changed, so it does not serve.
+func podLabelsOf(object metav1.Object) string {
+	var spec *metav1.LabelSelector
+	switch o := object.(type) {
+	case *appsv1.Deployment:
+		spec = o.Spec.Selector
+	case *appsv1.ReplicaSet:
+		spec = o.Spec.Selector
+	case *appsv1.StatefulSet:
+		spec = o.Spec.Selector
+	case *appsv1.DaemonSet:
+		spec = o.Spec.Selector
+	case *batchv1.Job:
+		spec = o.Spec.Selector
+	}
+	selector, err := metav1.LabelSelectorAsSelector(spec)
+	if spec == nil || err != nil {
+		return ""
+	}
+	return selector.String()
+}
+
+// follow extends the feeds to what the objects have revealed: a successor with other labels, or owners of a new kind.
+func (c *Cache) follow(ctx context.Context) error {
+	if c.pods != nil && c.pods.labels != "" && c.pods.labels != c.podLabels {
+		widened := c.lesserFeeds()
+		for _, f := range widened {
+			f.labels = ""
+		}
+		if err := c.reread(ctx, widened...); err != nil {
+			return err
+		}
+		for _, f := range widened {
+			if c.watching {
+				c.rewatch(f)
+			}
+		}
+	}
+	for len(c.unfollowed) > 0 {
+		for kind := range c.unfollowed {
+			delete(c.unfollowed, kind)
+			if err := c.followKind(ctx, kind); err != nil {
+				return err
+			}
+		}
+	}
+	return c.checkChains()
+}
+
+func (c *Cache) followKind(ctx context.Context, kind schema.GroupKind) error {
+	if _, known := c.owners[kind]; known {
+		return nil
+	}
+	resource, err := c.conn.Resolve(ctx, conn.Address{Kind: kind.WithVersion("")})
+	// A namespaced object cannot own a cluster-scoped one.
+	if errors.Is(err, conn.ErrUnknownResource) || err == nil && c.scope.Root.Namespaced && !resource.Namespaced {
+		c.owners[kind] = nil
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if err := c.reread(ctx, c.addOptional(resource)); err != nil {
+		return err
+	}
+	if c.watching {
+		c.Watch()
+	}
+	return nil
+}
+
+func kindOf(owner workload.Owner) schema.GroupKind {
+	return schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind()
+}
+
+// refer notes an owner whose kind may have to be watched.
+func (c *Cache) refer(owner workload.Owner) {
+	if !c.openEnded() || owner.UID == "" {
+		return
+	}
+	kind := kindOf(owner)
+	if _, known := c.owners[kind]; !known && kind != conn.Pods.GroupKind() && kind != (schema.GroupKind{Kind: "Node"}) {
+		c.unfollowed[kind] = true
+	}
+}
+
+// concerns reports whether a pod's owners matter.
+func (c *Cache) concerns(pod *workload.Pod) bool {
+	return c.scope.Selector == nil || c.scope.Selector.Matches(labels.Set(pod.Object.Labels))
+}
+
+// checkChains returns an error if a pod's chain breaks off at a kind that may not be read: it could be the workload's.
+func (c *Cache) checkChains() error {
+	if len(c.forbidden) == 0 {
+		return nil
+	}
+	for _, pod := range c.podsByUID {
+		if !c.concerns(pod) {
+			continue
+		}
+		for owner := range c.Chain(pod.Owner) {
+			if err := c.forbidden[kindOf(owner)]; err != nil {
+				return err
+			}
+			if c.root != nil && c.root.versions[owner.UID] != "" && (c.scope.many() || owner.Name == c.scope.Name) ||
+				c.root == nil && owner.Kind != conn.ReplicaSets.Kind {
+				break
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,127 @@
+package podcache
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/utils/ptr"
+
+	"github.com/allpods/allpods/internal/conn"
+)
+
+// Load reads everything afresh, the pods after the controllers. It reports false if it had to read
+// some controller later, so that the pods may be the older.
+func (c *Cache) Load(ctx context.Context) (podsLast bool, err error) {
+	if c.root != nil {
+		first := c.root.version == ""
+		if err := c.reread(ctx, c.root); err != nil {
+			return false, err
+		}
+		if first {
+			for _, f := range c.lesserFeeds() {
+				f.labels = c.podLabels
+			}
+		}
+	}
+	lesser := c.lesserFeeds()
+	steps := [][]*feed{lesser}
+	if len(lesser) > 1 && !c.vouched() {
+		steps = [][]*feed{lesser[:len(lesser)-1], {c.pods}}
+	}
+	for _, step := range steps {
+		if err := c.reread(ctx, step...); err != nil {
+			return false, err
+		}
+	}
+	podsLast = len(c.unfollowed) == 0
+	return podsLast, c.follow(ctx)
+}
+
+// vouched reports whether the root's own status stands for the controllers below it. That of a Deployment
+// does: its ReplicaSets change only through it, so they need not be read in order, or again.
+func (c *Cache) vouched() bool {
+	return c.scope.Root == conn.Deployments && !c.scope.many() && c.Broken() == nil
+}
+
+// ReadPods reads the pods afresh.
+func (c *Cache) ReadPods(ctx context.Context) error {
+	if c.pods == nil {
+		return nil
+	}
+	if err := c.reread(ctx, c.pods); err != nil {
+		return err
+	}
+	return c.follow(ctx)
+}
+
+// ReadControllers reads the controllers afresh: all, or only those that nothing vouches for.
+func (c *Cache) ReadControllers(ctx context.Context, all bool) error {
+	feeds := c.ownerFeeds()
+	if !all && c.vouched() {
+		feeds = []*feed{c.root}
+	}
+	if err := c.reread(ctx, feeds...); err != nil {
+		return err
+	}
+	return c.follow(ctx)
+}
+
+// reread lists feeds side by side, and applies the lists.
+func (c *Cache) reread(ctx context.Context, feeds ...*feed) error {
+	if c.scope.many() {
+		feeds = slices.DeleteFunc(slices.Clone(feeds), func(f *feed) bool { return f.version == "" && c.streamIn(ctx, f) })
+	}
+	listings, errs := listAll(ctx, feeds, 0)
+	for i, f := range feeds {
+		switch err := errs[i]; {
+		case err == nil:
+			c.replace(ctx, f, listings[i])
+		case f.optional && f.version == "" && apierrors.IsForbidden(err):
+			c.owners[f.resource.GroupKind()], c.forbidden[f.resource.GroupKind()] = nil, err
+		default:
+			return err
+		}
+	}
+	return nil
+}
+
+func listAll(ctx context.Context, feeds []*feed, limit int64) ([]*listing, []error) {
+	listings, errs := make([]*listing, len(feeds)), make([]error, len(feeds))
+	var lists sync.WaitGroup
+	for i, f := range feeds {
+		read := func() { listings[i], errs[i] = f.list(ctx, limit) }
+		if i == len(feeds)-1 {
+			read()
+		} else {
+			lists.Go(read)
+		}
+	}
+	lists.Wait()
+	return listings, errs
+}
+
+// streamPause is how long a streaming list may stall before a plain one is tried.
+const streamPause = 3 * time.Second
+
+// streamIn fills an empty feed by a streaming list, which never holds more than one whole object in memory.
+// It reports false if the server has none.
+func (c *Cache) streamIn(ctx context.Context, f *feed) bool {
+	options := f.options()
+	options.SendInitialEvents, options.ResourceVersionMatch = ptr.To(true), metav1.ResourceVersionMatchNotOlderThan
+	return nil == f.stream(ctx, options, streamPause, func() {}, func(kind watch.EventType, object metav1.Object) bool {
+		switch {
+		case kind == watch.Deleted:
+			c.remove(f, object.GetUID())
+		case kind != watch.Bookmark:
+			c.put(ctx, f, object)
+		case object.GetAnnotations()[metav1.InitialEventsAnnotationKey] == "true":
+			f.version = object.GetResourceVersion()
+		}
+		return f.version != ""
+	})
+}

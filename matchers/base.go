@@ -1,0 +1,179 @@
+package matchers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/onsi/gomega"
+
+	"github.com/allpods/allpods/framework/kube"
+	"github.com/allpods/allpods/framework/workload"
+	"github.com/allpods/allpods/internal/ambient"
+	"github.com/allpods/allpods/internal/conn"
+	"github.com/allpods/allpods/internal/observe"
+	"github.com/allpods/allpods/internal/safetext"
+)
+
+// base is what all matchers share: their settings, the course of a match, and its messages.
+type base struct {
+	name     string
+	cluster  *kube.Cluster
+	ctx      context.Context
+	criteria workload.Criteria
+
+	timeout, failFastAfter time.Duration
+	now, noFailFast        bool
+	// misuse is the first bad option. Options cannot return errors, so Match does.
+	misuse error
+
+	// messages is read by Ginkgo's progress goroutine while Match runs.
+	messages *atomic.Pointer[messages]
+}
+
+type messages struct{ failure, negated string }
+
+func newBase(name string) base { return base{name: name}.fork() }
+
+// fork returns a copy that keeps messages of its own.
+func (b base) fork() base {
+	b.messages = &atomic.Pointer[messages]{}
+	return b
+}
+
+// check is one matcher's part in a match.
+type check struct {
+	reach observe.Reach
+	// holds and fails follow the workload's name in the first line of a message: "is gone", "is not gone".
+	holds, fails string
+	// canGiveUp is set if the matcher has WithoutFailFast.
+	canGiveUp bool
+	// alwaysWaits is set if it cannot answer at once, not even when polled.
+	alwaysWaits bool
+	// extra is time that the check needs beyond the default timeout.
+	extra time.Duration
+	// run returns nil for a match, an [*observe.Failure] for a mismatch, and any other error for a failure to observe.
+	run func(*observe.Session) error
+	// summary replaces "1 of 3 ready", and details adds lines. Either may be nil.
+	summary, details func() string
+}
+
+func (b base) match(actual any, c check) (bool, error) {
+	polled := underAsyncAssertion()
+	matched, err := b.observe(actual, c, polled)
+	if err == nil {
+		return matched, nil
+	}
+	err = plainError{fmt.Errorf("%s: %w", b.name, err)}
+	if polled && !mayPass(err) {
+		return false, gomega.StopTrying("no use in trying again").Wrap(err)
+	}
+	return false, err
+}
+
+// mayPass reports whether a later poll may do better.
+func mayPass(err error) bool {
+	return conn.Transient(err) || errors.As(err, new(innerError)) || errors.Is(err, conn.ErrUnknownResource) ||
+		errors.Is(err, observe.ErrNoAnswer) || errors.Is(err, observe.ErrNeverSeen) || errors.Is(err, observe.ErrGap)
+}
+
+func (b base) observe(actual any, c check, polled bool) (bool, error) {
+	if err := b.validate(); err != nil {
+		return false, err
+	}
+	ctx, cancel := b.context()
+	defer cancel()
+	cluster := b.cluster
+	if cluster == nil {
+		cluster = (*kube.Cluster)(conn.Default.Load())
+	}
+	once := b.now || polled && b.timeout == 0 && !c.alwaysWaits
+	session, err := observe.Open(ctx, cluster, actual, observe.Options{
+		Reach: c.reach, Criteria: b.criteria, Timeout: b.timeout, Extra: c.extra, Once: once,
+	})
+	if err != nil {
+		return false, err
+	}
+	defer session.Close()
+
+	err = c.run(session)
+	var failure *observe.Failure
+	switch {
+	case err == nil:
+		session.NotePass()
+	case errors.As(err, &failure):
+		session.Explain()
+	case errors.Is(err, observe.ErrNeverSeen) && polled && once:
+		failure = &observe.Failure{} // just not there yet
+	default:
+		return false, err
+	}
+	b.messages.Store(c.word(session, failure))
+	return err == nil, nil
+}
+
+// context ends with the one given to WithContext, and with the running test node.
+func (b base) context() (context.Context, context.CancelFunc) {
+	node := ambient.Current().Context
+	if b.ctx == nil {
+		return context.WithCancel(node)
+	}
+	ctx, cancel := context.WithCancelCause(b.ctx)
+	stop := context.AfterFunc(node, func() { cancel(context.Cause(node)) })
+	return ctx, func() {
+		stop()
+		cancel(nil)
+	}
+}
+
+func (c check) word(session *observe.Session, failure *observe.Failure) *messages {
+	state := session.State()
+	summary, details := state.Summary(), session.Details()
+	if c.summary != nil && state.Exists {
+		summary = c.summary()
+	}
+	if c.details != nil {
+		details += c.details()
+	}
+	if failure == nil {
+		return &messages{negated: safetext.Line(fmt.Sprintf("%s %s, and should not: %s", state.Subject, c.holds, summary)) + details}
+	}
+	if failure.Why != "" {
+		summary += " (" + failure.Why + ")"
+	}
+	if errors.Is(failure, observe.ErrGaveUp) && c.canGiveUp {
+		details += "\n  to wait for the whole timeout, use .WithoutFailFast()"
+	}
+	return &messages{failure: safetext.Line(fmt.Sprintf("%s %s: %s", state.Subject, c.fails, summary)) + details}
+}
+
+// FailureMessage returns what the latest match found. It does not block.
+func (b base) FailureMessage(any) string {
+	return b.message(func(m *messages) string { return m.failure })
+}
+
+// NegatedFailureMessage returns what the latest match found. It does not block.
+func (b base) NegatedFailureMessage(any) string {
+	return b.message(func(m *messages) string { return m.negated })
+}
+
+func (b base) message(pick func(*messages) string) string {
+	if b.messages != nil {
+		if latest := b.messages.Load(); latest != nil && pick(latest) != "" {
+			return pick(latest)
+		}
+	}
+	return b.name + " has nothing to report"
+}
+
+// String returns the matcher's name, for the messages of And and Or.
+func (b base) String() string { return b.name }
+
+// plainError keeps Eventually from printing a dump of the error's structure below its text.
+type plainError struct{ error }
+
+func (e plainError) Error() string                { return safetext.Block(e.error.Error()) }
+func (e plainError) FormattedGomegaError() string { return e.Error() }
+func (e plainError) Unwrap() error                { return e.error }

@@ -1,0 +1,66 @@
+package matchers
+
+import (
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/allpods/allpods/framework/workload"
+	"github.com/allpods/allpods/internal/conn"
+	"github.com/allpods/allpods/internal/observe"
+)
+
+// CompleteMatcher is made by [CompleteWithin].
+type CompleteMatcher struct{ base }
+
+// CompleteWithin succeeds when, within d, a Job or a bare Pod has succeeded, or the next run of a CronJob to finish has.
+// It gives up at once on a failure. Having vanished is never success.
+func CompleteWithin(d time.Duration) CompleteMatcher {
+	return CompleteMatcher{newBase("CompleteWithin").within("it", d)}
+}
+
+// Match blocks for the matcher's duration at most.
+func (m CompleteMatcher) Match(actual any) (bool, error) {
+	var session *observe.Session
+	return m.match(actual, check{
+		holds: "completed", fails: "did not complete", canGiveUp: true,
+		run: func(s *observe.Session) error {
+			session = s
+			goal := observe.Goal{FailFastAfter: m.failFast(), SelfEvident: always}
+			switch kind := s.Address().Kind.GroupKind(); kind {
+			case conn.Jobs.GroupKind(), conn.Pods.GroupKind():
+				goal.Done = func(state workload.State) (bool, error) { return state.Completed, nil }
+			case conn.CronJobs.GroupKind():
+				goal.Done = nextRun(s, !m.noFailFast)
+			default:
+				return fmt.Errorf("%s never completes: pass a Job, a CronJob or a Pod, or use BeRunningWithAllPods", s.Address())
+			}
+			return s.Until(goal)
+		},
+		summary: func() string {
+			state := session.State()
+			return fmt.Sprintf("%d running, %d finished", state.Live(), len(state.Pods)-state.Live())
+		},
+	})
+}
+
+// nextRun returns the Done of a CronJob. The runs that had finished when the session began are history.
+func nextRun(s *observe.Session, failFast bool) func(workload.State) (bool, error) {
+	history := map[types.UID]bool{}
+	for _, run := range s.State().Controllers {
+		history[run.UID] = run.Completed || run.Failure != ""
+	}
+	return func(state workload.State) (bool, error) {
+		for _, run := range state.Controllers {
+			switch {
+			case history[run.UID]:
+			case run.Completed:
+				return true, nil
+			case run.Failure != "" && failFast:
+				return false, s.GiveUp(fmt.Sprintf("run %s: %s", run.Name, run.Failure))
+			}
+		}
+		return false, nil
+	}
+}

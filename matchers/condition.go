@@ -1,0 +1,74 @@
+package matchers
+
+import (
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/allpods/allpods/framework/workload"
+	"github.com/allpods/allpods/internal/field"
+	"github.com/allpods/allpods/internal/observe"
+)
+
+// ConditionMatcher is made by [HaveStatusCondition].
+type ConditionMatcher struct {
+	base
+	want field.Condition
+}
+
+// HaveStatusCondition succeeds when an object of any kind has the condition with that status.
+// A condition that was written for an older generation of the object does not count.
+func HaveStatusCondition[T, S ~string](conditionType T, status S) ConditionMatcher {
+	b := newBase("HaveStatusCondition").
+		refuse(conditionType == "" || status == "", "it needs a type and a status, and got %q and %q", conditionType, status)
+	return ConditionMatcher{base: b, want: field.Condition{Type: string(conditionType), Status: string(status)}}
+}
+
+// WithReason also requires the condition's reason.
+func (m ConditionMatcher) WithReason(reason string) ConditionMatcher {
+	m.base, m.want.Reason = m.refuse(reason == "", ".WithReason needs a reason, and got an empty one"), reason
+	return m
+}
+
+// Match blocks as the package comment describes.
+func (m ConditionMatcher) Match(actual any) (bool, error) {
+	var found string
+	wanted := strings.TrimSuffix(fmt.Sprintf("condition %s=%s with reason %s", m.want.Type, m.want.Status, m.want.Reason), " with reason ")
+	return m.match(actual, check{
+		reach: observe.Object, holds: "has " + wanted, fails: "does not have " + wanted,
+		run: func(s *observe.Session) error {
+			return s.Until(observe.Goal{SelfEvident: always, Done: func(state workload.State) (has bool, err error) {
+				if state.Exists {
+					has, found, err = m.find(s.Object())
+				}
+				return has, err
+			}})
+		},
+		summary: func() string { return found },
+	})
+}
+
+// find also says what the object has in the condition's place.
+func (m ConditionMatcher) find(live any) (bool, string, error) {
+	object, err := runtime.DefaultUnstructuredConverter.ToUnstructured(live)
+	if err != nil {
+		return false, "", err
+	}
+	conditions, err := field.Conditions(object)
+	var others []string
+	for _, c := range conditions {
+		switch {
+		case c.Type != m.want.Type:
+			others = append(others, c.Type+"="+c.Status)
+		case c.Stale:
+			return false, c.String() + ", but for an older generation", nil
+		default:
+			return c.Status == m.want.Status && (m.want.Reason == "" || c.Reason == m.want.Reason), c.String(), nil
+		}
+	}
+	if len(others) == 0 {
+		return false, "it has no conditions", err
+	}
+	return false, "it has only " + strings.Join(others, ", "), nil
+}

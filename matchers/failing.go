@@ -1,0 +1,73 @@
+package matchers
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/allpods/allpods/framework/workload"
+	"github.com/allpods/allpods/internal/observe"
+)
+
+// eventsEvery is how often events are read while pods are pending for no reason of their own.
+const eventsEvery = 2 * time.Second
+
+// FailingMatcher is made by [HavePodsFailingWith].
+type FailingMatcher struct {
+	base
+	reason string
+}
+
+// HavePodsFailingWith succeeds when a pod fails for the reason that messages and failedpods.json give, such as
+// "CrashLoopBackOff", "OOMKilled", "ImagePullBackOff", "Unschedulable" or "FailedMount", or when pods are refused: "FailedCreate".
+func HavePodsFailingWith[R ~string](reason R) FailingMatcher {
+	b := newBase("HavePodsFailingWith").refuse(reason == "", `it needs a reason, such as "CrashLoopBackOff"`)
+	b.criteria.AnyRevision = true
+	return FailingMatcher{base: b, reason: string(reason)}
+}
+
+// Match blocks as the package comment describes.
+func (m FailingMatcher) Match(actual any) (bool, error) {
+	return m.match(actual, check{
+		holds: "has pods failing with " + m.reason, fails: "has no pod failing with " + m.reason,
+		run: func(s *observe.Session) error {
+			wake := make(chan struct{}, 1)
+			timer := time.AfterFunc(time.Hour, func() { nudge(wake) })
+			defer timer.Stop()
+			var lastRead time.Time
+			return s.Until(observe.Goal{SelfEvident: always, Lenient: true, Spare: unlimited, Wake: wake,
+				Done: func(state workload.State) (bool, error) {
+					if m.shownBy(state) || !m.needsEvents(state) {
+						return m.shownBy(state), nil
+					}
+					timer.Reset(eventsEvery - time.Since(lastRead))
+					if time.Since(lastRead) < eventsEvery {
+						return false, nil
+					}
+					lastRead = time.Now()
+					return m.shownBy(s.WithEvents()), nil
+				}})
+		},
+	})
+}
+
+func (m FailingMatcher) shownBy(s workload.State) bool {
+	return slices.ContainsFunc(s.Pods, func(pod workload.PodState) bool { return pod.Cause.Is(m.reason) }) ||
+		slices.ContainsFunc(s.Problems, func(problem workload.Cause) bool { return problem.Is(m.reason) })
+}
+
+// needsEvents reports whether the reason is one that only events or nodes tell, and there is trouble for them to explain.
+func (m FailingMatcher) needsEvents(s workload.State) bool {
+	return (strings.HasPrefix(m.reason, "Failed") || m.reason == "NodeNotReady") && s.Ready < s.Desired
+}
+
+// nudge wakes a wait, unless it is about to wake anyway.
+func nudge(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}
+
+func unlimited(workload.State) int { return math.MaxInt }

@@ -1,0 +1,54 @@
+package matchers
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/allpods/allpods/framework/workload"
+	"github.com/allpods/allpods/internal/observe"
+	"github.com/allpods/allpods/internal/prose"
+)
+
+// GoneMatcher is made by [BeGoneWithin].
+type GoneMatcher struct{ base }
+
+// BeGoneWithin succeeds when, within d, an object of any kind and all its pods are gone, finished ones too.
+// It only observes. A target with no UID that is never seen is an error, since its name may be misspelt.
+func BeGoneWithin(d time.Duration) GoneMatcher {
+	b := newBase("BeGoneWithin").within("it", d)
+	b.criteria = workload.Criteria{AllowZero: true, AllowEnded: true, AnyRevision: true}
+	return GoneMatcher{b}
+}
+
+// Match blocks for the matcher's duration at most.
+func (m GoneMatcher) Match(actual any) (bool, error) {
+	var session *observe.Session
+	return m.match(actual, check{
+		reach: observe.AnyTarget, holds: "is gone", fails: "is not gone",
+		run: func(s *observe.Session) error {
+			session = s
+			if err := s.Unseen(); err != nil {
+				return fmt.Errorf("%w; if it may be gone already, pass the object itself, whose UID shows that it existed", err)
+			}
+			return s.Until(observe.Goal{FailFastAfter: -1, Done: func(state workload.State) (bool, error) {
+				// A controller that is left could make pods again.
+				return s.Object() == nil && len(state.Pods) == 0 && len(state.Controllers) == 0, nil
+			}})
+		},
+		summary: func() string { return whatIsLeft(session) },
+	})
+}
+
+func whatIsLeft(s *observe.Session) string {
+	left := prose.Count(len(s.State().Pods), "pod") + " left"
+	switch object := s.Object(); {
+	case object == nil:
+		return left
+	case object.GetDeletionTimestamp() == nil:
+		return "it has not been deleted, " + left
+	case len(object.GetFinalizers()) > 0:
+		return fmt.Sprintf("it is held by finalizer %s, %s", strings.Join(object.GetFinalizers(), ", "), left)
+	}
+	return "it is being deleted, " + left
+}

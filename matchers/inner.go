@@ -1,0 +1,26 @@
+package matchers
+
+import (
+	"strings"
+
+	"github.com/onsi/gomega/types"
+
+	"github.com/allpods/allpods/internal/safetext"
+)
+
+// innerError is an error of a matcher that the user gave. The next state of the cluster may mend it.
+type innerError struct{ error }
+
+func (e innerError) Unwrap() error { return e.error }
+
+// innerMessage returns a given matcher's own message, indented. value is nil if it was never asked.
+func innerMessage(matcher types.GomegaMatcher, value any, matched bool) string {
+	if value == nil {
+		return ""
+	}
+	message := matcher.FailureMessage
+	if matched {
+		message = matcher.NegatedFailureMessage
+	}
+	return strings.ReplaceAll("\n"+safetext.Block(message(value)), "\n", "\n  ")
+}

@@ -1,0 +1,88 @@
+package matchers
+
+import (
+	"errors"
+	"sync/atomic"
+
+	"github.com/allpods/allpods/framework/workload"
+	"github.com/allpods/allpods/internal/observe"
+	"github.com/allpods/allpods/internal/prose"
+)
+
+// KeepReadyMatcher is made by [KeepReadyPods].
+type KeepReadyMatcher struct {
+	base
+	least  int
+	action func()
+}
+
+// KeepReadyPods succeeds if the workload never has fewer than n ready pods, from now until the function given to During
+// has returned and the workload is running with all pods again. Ready pods of any revision count, and terminating ones
+// do not. It sees every change, however brief, and a gap in its watch is an error. Its timeout starts when the function returns.
+func KeepReadyPods(n int) KeepReadyMatcher {
+	return KeepReadyMatcher{base: newBase("KeepReadyPods").refuse(n < 1, "it needs a count of at least 1, and got %d", n), least: n}
+}
+
+// During gives the change to make. Match calls f once, on its own caller's goroutine, so f may assert.
+// It does not call f if there are too few ready pods to begin with.
+func (m KeepReadyMatcher) During(f func()) KeepReadyMatcher {
+	m.base, m.action = m.fork(), f
+	return m
+}
+
+// Match blocks until the function has returned and the workload has settled, under Eventually too.
+func (m KeepReadyMatcher) Match(actual any) (bool, error) {
+	if m.action == nil && m.misuse == nil {
+		m.misuse = errors.New("it needs .During(func() { ... }) with the change to make")
+	}
+	kept := prose.Count(m.least, "ready pod")
+	return m.match(actual, check{holds: "kept " + kept, fails: "did not keep " + kept, canGiveUp: true, alwaysWaits: true, run: m.run})
+}
+
+func (m KeepReadyMatcher) run(s *observe.Session) error {
+	if err := s.Unseen(); err != nil {
+		return err
+	}
+	if breach := m.guard(s.State()); breach != "" {
+		return &observe.Failure{Why: "at the start, " + breach}
+	}
+	if err := m.watchAction(s); err != nil {
+		return err
+	}
+	s.Restart()
+	return s.Until(observe.Goal{Done: observe.IsRunning, Guard: m.guard, FailFastAfter: m.failFast()})
+}
+
+// watchAction calls the action while another goroutine guards the pods. That one ends first, even if the action panics.
+func (m KeepReadyMatcher) watchAction(s *observe.Session) (err error) {
+	var returned atomic.Bool
+	wake, result := make(chan struct{}, 1), make(chan error)
+	go func() {
+		result <- s.Until(observe.Goal{
+			Done:  func(workload.State) (bool, error) { return returned.Load(), nil },
+			Guard: m.guard, Wake: wake, SelfEvident: always, Unlimited: true, FailFastAfter: -1,
+		})
+	}()
+	defer func() {
+		returned.Store(true)
+		wake <- struct{}{}
+		err = <-result
+	}()
+	m.action()
+	return nil
+}
+
+func (m KeepReadyMatcher) guard(s workload.State) string {
+	ready := 0
+	for _, pod := range s.Pods {
+		if pod.Ready {
+			ready++
+		}
+	}
+	if ready < m.least {
+		return "only " + prose.Count(ready, "ready pod")
+	}
+	return ""
+}
+
+func always(workload.State) bool { return true }

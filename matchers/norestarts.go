@@ -1,0 +1,62 @@
+package matchers
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/allpods/allpods/framework/workload"
+	"github.com/allpods/allpods/internal/observe"
+	"github.com/allpods/allpods/internal/prose"
+	"github.com/allpods/allpods/internal/safetext"
+)
+
+// NoRestartsMatcher is made by [HaveNoRestarts].
+type NoRestartsMatcher struct{ base }
+
+// HaveNoRestarts succeeds if no container of the workload's pods has restarted, init containers and sidecars included.
+// It answers at once. A workload with no pods fails, since there is nothing to vouch for.
+func HaveNoRestarts() NoRestartsMatcher { return NoRestartsMatcher{newBase("HaveNoRestarts").atOnce()} }
+
+// Match blocks only to read the pods.
+func (m NoRestartsMatcher) Match(actual any) (bool, error) {
+	var restarted []string
+	pods := 0
+	return m.match(actual, check{
+		holds: "has no restarts", fails: "is not free of restarts",
+		run: func(s *observe.Session) error {
+			return s.Until(observe.Goal{SelfEvident: always, Done: func(state workload.State) (bool, error) {
+				restarted, pods = restartsOf(state), len(state.Pods)
+				return state.Exists && pods > 0 && len(restarted) == 0, nil
+			}})
+		},
+		summary: func() string {
+			if pods == 0 {
+				return "it has no pods"
+			}
+			return fmt.Sprintf("%s in %s restarted", prose.Count(len(restarted), "container"), prose.Count(pods, "pod"))
+		},
+		details: func() string {
+			if len(restarted) == 0 {
+				return ""
+			}
+			return "\n  " + safetext.Line(prose.FirstFew(restarted, len(restarted)))
+		},
+	})
+}
+
+func restartsOf(s workload.State) []string {
+	var restarted []string
+	for _, pod := range s.Pods {
+		for _, status := range slices.Concat(pod.Object.Status.InitContainerStatuses, pod.Object.Status.ContainerStatuses) {
+			if status.RestartCount == 0 {
+				continue
+			}
+			text := prose.Count(int(status.RestartCount), "restart")
+			if last := status.LastTerminationState.Terminated; last != nil {
+				text += fmt.Sprintf(", last exited %d: %s", last.ExitCode, last.Reason)
+			}
+			restarted = append(restarted, fmt.Sprintf("%s container %q (%s)", pod.Name, status.Name, text))
+		}
+	}
+	return restarted
+}

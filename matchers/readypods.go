@@ -1,0 +1,79 @@
+package matchers
+
+import (
+	"fmt"
+	"math"
+	"reflect"
+	"strings"
+
+	"github.com/onsi/gomega"
+	"github.com/onsi/gomega/types"
+
+	"github.com/allpods/allpods/framework/workload"
+	"github.com/allpods/allpods/internal/observe"
+	"github.com/allpods/allpods/internal/safetext"
+)
+
+// ReadyPodsMatcher is made by [HaveReadyPods].
+type ReadyPodsMatcher struct {
+	base
+	count types.GomegaMatcher
+}
+
+// HaveReadyPods succeeds when the number of ready pods is the given integer, or satisfies the given matcher of an int.
+// Pods of any revision count, but not terminating ones, nor those that have just restarted.
+func HaveReadyPods(countOrMatcher any) ReadyPodsMatcher {
+	m := ReadyPodsMatcher{base: newBase("HaveReadyPods")}
+	m.criteria = workload.Criteria{AnyRevision: true}
+	switch value := reflect.ValueOf(countOrMatcher); {
+	case value.CanInt() && value.Int() >= 0 || value.CanUint():
+		m.count = gomega.BeNumerically("==", countOrMatcher)
+	default:
+		m.count, _ = countOrMatcher.(types.GomegaMatcher)
+		m.base = m.refuse(m.count == nil, "it needs a count that is not negative, or a matcher, and got %#v", countOrMatcher)
+	}
+	return m
+}
+
+// Match blocks as the package comment describes.
+func (m ReadyPodsMatcher) Match(actual any) (bool, error) {
+	var ready int
+	var matched bool
+	return m.match(actual, check{
+		holds: "has the expected ready pods", fails: "does not have the expected ready pods", canGiveUp: true,
+		run: func(s *observe.Session) error {
+			return s.Until(observe.Goal{FailFastAfter: m.failFast(), Spare: m.spare, Lenient: true, Done: func(state workload.State) (_ bool, err error) {
+				ready = steadyPods(state)
+				matched, err = m.count.Match(ready)
+				return matched && state.Exists, err
+			}})
+		},
+		summary: func() string { return fmt.Sprintf("%d ready", ready) },
+		details: func() string {
+			if matched {
+				return ""
+			}
+			return "\n  " + safetext.Line(strings.Join(strings.Fields(m.count.FailureMessage(ready)), " "))
+		},
+	})
+}
+
+func steadyPods(s workload.State) int {
+	ready := s.Ready
+	for _, pod := range s.Pods {
+		if pod.Standing == workload.Surplus && pod.Ready {
+			ready++
+		}
+	}
+	return ready
+}
+
+// spare returns how many pods may stay in trouble with the count still within reach.
+func (m ReadyPodsMatcher) spare(s workload.State) int {
+	for ready := range s.Desired + 1 {
+		if enough, _ := m.count.Match(ready); enough {
+			return s.Desired - ready
+		}
+	}
+	return math.MaxInt // it awaits a change of the count, which no pod's trouble rules out
+}

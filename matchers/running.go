@@ -1,0 +1,80 @@
+package matchers
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/allpods/allpods/internal/observe"
+)
+
+// RunningMatcher is made by [BeRunningWithAllPods].
+type RunningMatcher struct {
+	base
+	stableFor time.Duration
+}
+
+// BeRunningWithAllPods succeeds when exactly the desired pods are there, all ready, of the newest revision and
+// not just restarted, and no terminating or surplus pod is left. It gives up early on a hopeless workload.
+func BeRunningWithAllPods() RunningMatcher {
+	return RunningMatcher{base: newBase("BeRunningWithAllPods")}
+}
+
+// Match blocks as the package comment describes.
+func (m RunningMatcher) Match(actual any) (bool, error) {
+	if m.misuse == nil && m.stableFor > 0 {
+		switch {
+		case m.now:
+			m.misuse = errors.New(".Now() and .StableFor() contradict each other: use StayRunningFor")
+		case m.timeout != 0 && m.stableFor >= m.timeout:
+			m.misuse = fmt.Errorf(".StableFor(%s) cannot be met .Within(%s): allow more time", m.stableFor, m.timeout)
+		}
+	}
+	return m.match(actual, check{
+		holds: "is running with all pods", fails: "is not running with all pods", canGiveUp: true, extra: m.stableFor,
+		run: func(s *observe.Session) error {
+			return s.UntilStable(observe.Goal{Done: observe.IsRunning, FailFastAfter: m.failFast()}, m.stableFor)
+		},
+	})
+}
+
+// WithPodCount pins the number of pods, for kinds whose replicas are groups and for selectors.
+func (m RunningMatcher) WithPodCount(n int) RunningMatcher {
+	m.base = m.fork()
+	m.criteria.PodCount = &n
+	return m
+}
+
+// AllowingZero lets a workload that desires no pods pass. By default it does not.
+func (m RunningMatcher) AllowingZero() RunningMatcher {
+	m.base = m.fork()
+	m.criteria.AllowZero = true
+	return m
+}
+
+// AllowingUnready lets up to n desired pods be missing or unready: never a surplus, and never all of them.
+func (m RunningMatcher) AllowingUnready(n int) RunningMatcher {
+	m.base = m.fork()
+	m.criteria.AllowUnready = n
+	return m
+}
+
+// AnyRevision counts pods of older revisions too.
+func (m RunningMatcher) AnyRevision() RunningMatcher {
+	m.base = m.fork()
+	m.criteria.AnyRevision = true
+	return m
+}
+
+// IgnoringTerminating passes while deleted pods are still stopping.
+func (m RunningMatcher) IgnoringTerminating() RunningMatcher {
+	m.base = m.fork()
+	m.criteria.IgnoreTerminating = true
+	return m
+}
+
+// StableFor passes only once the pods have gone d with no dip, restart or replacement. Each starts d again.
+func (m RunningMatcher) StableFor(d time.Duration) RunningMatcher {
+	m.base, m.stableFor = m.positive(".StableFor", d), d
+	return m
+}
