@@ -141,7 +141,7 @@ func (x *index) Everything() workload.Snapshot {
 }
 
 // Below returns a snapshot of root and what it may own, in time that depends on that alone.
-func (x *index) Below(root *workload.Controller) workload.Snapshot {
+func (x *index) Below(root *workload.Controller, withPods bool) workload.Snapshot {
 	snapshot := workload.Snapshot{Root: root}
 	if pod := x.podsByUID[root.UID]; pod != nil {
 		snapshot.Pods = append(snapshot.Pods, pod)
@@ -161,6 +161,9 @@ func (x *index) Below(root *workload.Controller) workload.Snapshot {
 		}
 		seen[uid] = true
 		for _, pod := range f.pods {
+			if !withPods {
+				break
+			}
 			snapshot.Pods = append(snapshot.Pods, pod)
 			if x.families[pod.UID] != nil {
 				visit(pod.UID, types.NamespacedName{})

@@ -1,0 +1,184 @@
+package checker
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/allpods/allpods/framework/kube"
+	"github.com/allpods/allpods/framework/workload"
+	"github.com/allpods/allpods/internal/conn"
+	"github.com/allpods/allpods/internal/deadlines"
+	"github.com/allpods/allpods/internal/diagnosis"
+	"github.com/allpods/allpods/internal/podcache"
+)
+
+// board is a Tracker's state. After Start, only the goroutine in run touches it.
+type board struct {
+	conn     *conn.Conn
+	opts     TrackOptions
+	criteria workload.Criteria
+	selector labels.Selector
+	resource conn.Resource
+	cache    *podcache.Cache
+	fetcher  diagnosis.Fetcher
+
+	objects map[types.UID]*tracked
+	byName  map[types.NamespacedName]*tracked
+	// changed are the waiting objects that an update has touched, and timers says when to judge the others.
+	changed []*tracked
+	timers  deadlines.Queue[types.UID]
+	counts  [outcomes]int
+	longest time.Duration
+	// slowest names the object whose operation took longest.
+	slowest string
+	gathers []*gather
+}
+
+func newBoard(c *kube.Cluster, opts TrackOptions) *board {
+	return &board{
+		conn: (*conn.Conn)(c), opts: opts,
+		criteria: workload.Criteria{AllowUnready: opts.AllowUnready, AnyRevision: opts.AnyRevision, AllowZero: true, AllowEnded: true},
+		objects:  map[types.UID]*tracked{},
+		byName:   map[types.NamespacedName]*tracked{},
+	}
+}
+
+// run returns why the Tracker ended.
+func (b *board) run(life context.Context, gathers <-chan *gather) error {
+	defer b.cache.Close()
+	defer b.timers.Clear()
+	for {
+		b.judgeChanged(life)
+		b.answerGathers(life)
+		select {
+		case <-life.Done():
+			if cause := context.Cause(life); errors.Is(cause, conn.ErrClosed) {
+				return cause
+			}
+			return errStopped
+		case update := <-b.cache.Updates():
+			if _, err := b.cache.Apply(life, update); err != nil && life.Err() == nil {
+				return err
+			}
+		case <-b.timers.C():
+			for uid := range b.timers.Due(time.Now()) {
+				b.judge(life, b.objects[uid])
+			}
+		case g := <-gathers:
+			b.serve(life, g)
+		}
+	}
+}
+
+func (b *board) rootChanged(record *workload.Controller, object metav1.Object) {
+	t := b.objects[record.UID]
+	if object != nil && !b.selector.Matches(labels.Set(object.GetLabels())) {
+		b.drop(t)
+		return
+	}
+	if t == nil && object == nil {
+		return
+	}
+	if t == nil {
+		t = &tracked{root: record}
+		b.objects[record.UID], b.byName[t.name()] = t, t
+		b.counts[waiting]++
+		b.begin(t)
+	}
+	before := t.root
+	t.root, t.desired = record, unknown
+	switch {
+	case t.deleted() && (before.Gone || before.Deleting): // one deletion, one clock
+	case t.deleted() || record.Generation != before.Generation:
+		b.begin(t)
+	}
+	if object != nil && slices.Contains(object.GetFinalizers(), metav1.FinalizerOrphanDependents) {
+		t.orphaning = true
+	}
+	t.mayHaveLeft = record.Gone && !before.Deleting && b.opts.FieldSelector != ""
+	b.touch(t)
+}
+
+// troubleDelay gathers the changes of failing pods into one judgement.
+const troubleDelay = time.Second
+
+func (b *board) memberChanged(owner workload.Owner, namespace string, pod *workload.Pod) {
+	var top workload.Owner
+	for top = range b.cache.Chain(owner) {
+		b.concern(b.objects[top.UID], pod)
+	}
+	if b.objects[top.UID] == nil {
+		b.concern(b.byName[podcache.MakerOf(namespace, top)], pod)
+	}
+}
+
+func (b *board) concern(t *tracked, pod *workload.Pod) {
+	if t == nil || t.outcome != waiting {
+		return
+	}
+	if b.resource == conn.CronJobs && pod == nil {
+		t.desired = unknown // it follows the Jobs
+	}
+	if pod != nil && pod.Outlook() > workload.Unexplained {
+		b.timers.SetEarlier(t.root.UID, time.Now().Add(troubleDelay))
+	}
+	b.touch(t)
+}
+
+func (b *board) touch(t *tracked) {
+	if !t.changed {
+		t.changed = true
+		b.changed = append(b.changed, t)
+	}
+}
+
+func (b *board) judgeChanged(ctx context.Context) {
+	for _, t := range b.changed {
+		t.changed = false
+		if b.objects[t.root.UID] != t {
+			continue
+		}
+		if t.mayHaveLeft && b.stillExists(ctx, t) {
+			b.drop(t)
+		} else if t.outcome == waiting && b.mayEnd(t) {
+			b.judge(ctx, t)
+		}
+	}
+	clear(b.changed)
+	b.changed = b.changed[:0]
+}
+
+// stillExists tells an object that left the field selector from one that was deleted, as a watch does not.
+func (b *board) stillExists(ctx context.Context, t *tracked) bool {
+	t.mayHaveLeft = false
+	ctx, cancel := b.syncContext(ctx, ctx)
+	defer cancel()
+	var live metav1.Object
+	err := conn.Retry(ctx, conn.Transient, func(ctx context.Context) (err error) {
+		live, err = b.conn.Dynamic().Resource(b.resource.GroupVersionResource).Namespace(t.root.Namespace).Get(ctx, t.root.Name, metav1.GetOptions{})
+		return err
+	})
+	return err == nil && live.GetUID() == t.root.UID
+}
+
+// drop forgets an object, and takes it out of the counts.
+func (b *board) drop(t *tracked) {
+	if t != nil {
+		b.counts[t.outcome]--
+		b.forget(t)
+	}
+}
+
+func (b *board) forget(t *tracked) {
+	b.timers.Cancel(t.root.UID)
+	delete(b.objects, t.root.UID)
+	if b.byName[t.name()] == t {
+		delete(b.byName, t.name())
+	}
+}

@@ -1,0 +1,147 @@
+package checker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/allpods/allpods/framework/workload"
+	"github.com/allpods/allpods/internal/diagnosis"
+	"github.com/allpods/allpods/internal/prose"
+	"github.com/allpods/allpods/internal/safetext"
+)
+
+// An error explains its first few objects, and names some more.
+const (
+	maxExplained = 3
+	maxNamed     = 20
+)
+
+func (b *board) tally() result {
+	r := result{Summary: Summary{
+		Running: b.counts[running], Deleted: b.counts[deleted], TimedOut: b.counts[timedOut],
+		DeleteTimedOut: b.counts[deleteTimedOut], Failed: b.counts[failed], MaxDuration: b.longest,
+	}}
+	var parts []string
+	for how, words := range [outcomes]string{"waiting", "running", "deleted", "timed out", "timed out deleting", "failed"} {
+		if b.counts[how] > 0 || outcome(how) == running {
+			parts = append(parts, fmt.Sprintf("%d %s", b.counts[how], words))
+		}
+	}
+	r.text = fmt.Sprintf("%s: %s", b.resource.Resource, strings.Join(parts, ", "))
+	if b.slowest != "" {
+		r.text += fmt.Sprintf("; the longest wait was %s", prose.Duration(b.longest))
+		if b.opts.OperationTimeout > 0 {
+			r.text += fmt.Sprintf(" of %s allowed", b.opts.OperationTimeout)
+		}
+		r.text += ", for " + safetext.Line(b.slowest)
+	}
+	return r
+}
+
+// interim describes a Gather that has not ended, with the first few objects that it is waiting for.
+func (b *board) interim() result {
+	r := b.tally()
+	bad := b.sorted(func(t *tracked) bool { return t.failure != nil })
+	pending := b.sorted(func(t *tracked) bool { return t.outcome == waiting })
+	var failures []failure
+	for _, t := range pending[:min(len(pending), maxExplained)] {
+		if state, err := workload.Judge(b.snapshot(t), b.criteria); err == nil {
+			failures = append(failures, failure{why: "still waiting", state: state})
+		}
+	}
+	for _, t := range bad {
+		failures = append(failures, *t.failure)
+	}
+	if len(failures) > 0 {
+		r.FailedPods, r.err = failedPods(failures), errors.New(strings.TrimPrefix(describe(failures), "\n"))
+	}
+	return r
+}
+
+// final describes a Gather that has ended.
+func (b *board) final(ctx context.Context) result {
+	r := b.tally()
+	bad := b.sorted(func(t *tracked) bool { return t.failure != nil })
+	if len(bad) == 0 {
+		if r.Running+r.Deleted == 0 && !b.opts.AllowEmpty {
+			r.err = fmt.Errorf("nothing is tracked: no %s match namespace %q, labels %q and fields %q; if that is right, set AllowEmpty",
+				b.resource.Resource, b.opts.Namespace, b.opts.LabelSelector, b.opts.FieldSelector)
+		}
+		return r
+	}
+	failures := make([]failure, len(bad))
+	for i, t := range bad {
+		if failures[i] = *t.failure; i < maxExplained {
+			failures[i].state = b.explain(ctx, t)
+		}
+	}
+	err := &gatherError{text: r.text + describe(failures)}
+	if r.TimedOut+r.DeleteTimedOut > 0 {
+		err.kinds = append(err.kinds, ErrTimedOut)
+	}
+	if r.Failed > 0 {
+		err.kinds = append(err.kinds, ErrGaveUp)
+		err.text += "\nto wait for the whole OperationTimeout, set FailFastAfter below zero"
+	}
+	r.FailedPods, r.err = failedPods(failures), err
+	return r
+}
+
+// explain adds events and logs to an object's state, unless it has recovered since it failed.
+func (b *board) explain(ctx context.Context, t *tracked) workload.State {
+	snapshot := b.snapshot(t)
+	state, err := workload.Judge(snapshot, b.criteria)
+	if err != nil || state.Running {
+		return t.failure.state
+	}
+	state = b.fetcher.Sharpen(ctx, b.conn, snapshot, b.criteria, state)
+	diagnosis.AddLogsAndHints(ctx, b.conn, state.Pods)
+	return state
+}
+
+func (b *board) sorted(keep func(*tracked) bool) []*tracked {
+	var kept []*tracked
+	for _, t := range b.objects {
+		if keep(t) {
+			kept = append(kept, t)
+		}
+	}
+	slices.SortFunc(kept, func(x, y *tracked) int {
+		return cmp.Or(cmp.Compare(x.root.Namespace, y.root.Namespace), cmp.Compare(x.root.Name, y.root.Name))
+	})
+	return kept
+}
+
+func failedPods(failures []failure) []workload.FailedPod {
+	var pods []workload.FailedPod
+	for _, f := range failures {
+		pods = append(pods, f.state.FailedPods()...)
+	}
+	return pods
+}
+
+func describe(failures []failure) string {
+	var text strings.Builder
+	for i, f := range failures[:min(len(failures), maxNamed)] {
+		text.WriteString("\n" + safetext.Line(fmt.Sprintf("%s: %s (%s)", f.state.Subject, f.state.Summary(), f.why)))
+		if i < maxExplained {
+			text.WriteString(f.state.Details())
+		}
+	}
+	if more := len(failures) - maxNamed; more > 0 {
+		fmt.Fprintf(&text, "\nand %d more", more)
+	}
+	return text.String()
+}
+
+type gatherError struct {
+	text  string
+	kinds []error
+}
+
+func (e *gatherError) Error() string   { return e.text }
+func (e *gatherError) Unwrap() []error { return e.kinds }
