@@ -14,7 +14,6 @@ import (
 	"github.com/allpods/allpods/internal/ambient"
 	"github.com/allpods/allpods/internal/conn"
 	"github.com/allpods/allpods/internal/observe"
-	"github.com/allpods/allpods/internal/safetext"
 )
 
 // base is what all matchers share: their settings, the course of a match, and its messages.
@@ -32,8 +31,6 @@ type base struct {
 	// messages is read by Ginkgo's progress goroutine while Match runs.
 	messages *atomic.Pointer[messages]
 }
-
-type messages struct{ failure, negated string }
 
 func newBase(name string) base { return base{name: name}.fork() }
 
@@ -58,6 +55,8 @@ type check struct {
 	run func(*observe.Session) error
 	// summary replaces "1 of 3 ready", and details adds lines. Either may be nil.
 	summary, details func() string
+	// detailsFirst puts those lines before the pods, where they are the cause.
+	detailsFirst bool
 }
 
 func (b base) match(actual any, c check) (bool, error) {
@@ -127,53 +126,3 @@ func (b base) context() (context.Context, context.CancelFunc) {
 		cancel(nil)
 	}
 }
-
-func (c check) word(session *observe.Session, failure *observe.Failure) *messages {
-	state := session.State()
-	summary, details := state.Summary(), session.Details()
-	if c.summary != nil && state.Exists {
-		summary = c.summary()
-	}
-	if c.details != nil {
-		details += c.details()
-	}
-	if failure == nil {
-		return &messages{negated: safetext.Line(fmt.Sprintf("%s %s, and should not: %s", state.Subject, c.holds, summary)) + details}
-	}
-	if failure.Why != "" {
-		summary += " (" + failure.Why + ")"
-	}
-	if errors.Is(failure, observe.ErrGaveUp) && c.canGiveUp {
-		details += "\n  to wait for the whole timeout, use .WithoutFailFast()"
-	}
-	return &messages{failure: safetext.Line(fmt.Sprintf("%s %s: %s", state.Subject, c.fails, summary)) + details}
-}
-
-// FailureMessage returns what the latest match found. It does not block.
-func (b base) FailureMessage(any) string {
-	return b.message(func(m *messages) string { return m.failure })
-}
-
-// NegatedFailureMessage returns what the latest match found. It does not block.
-func (b base) NegatedFailureMessage(any) string {
-	return b.message(func(m *messages) string { return m.negated })
-}
-
-func (b base) message(pick func(*messages) string) string {
-	if b.messages != nil {
-		if latest := b.messages.Load(); latest != nil && pick(latest) != "" {
-			return pick(latest)
-		}
-	}
-	return b.name + " has nothing to report"
-}
-
-// String returns the matcher's name, for the messages of And and Or.
-func (b base) String() string { return b.name }
-
-// plainError keeps Eventually from printing a dump of the error's structure below its text.
-type plainError struct{ error }
-
-func (e plainError) Error() string                { return safetext.Block(e.error.Error()) }
-func (e plainError) FormattedGomegaError() string { return e.Error() }
-func (e plainError) Unwrap() error                { return e.error }

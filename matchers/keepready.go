@@ -80,7 +80,7 @@ func (m KeepReadyMatcher) guard(s workload.State) string {
 		}
 	}
 	if ready < m.least {
-		return "only " + prose.Count(ready, "ready pod")
+		return "it had " + prose.Count(ready, "ready pod")
 	}
 	return ""
 }

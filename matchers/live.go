@@ -49,7 +49,7 @@ func (m LiveMatcher) Match(actual any) (bool, error) {
 			}
 			return err
 		},
-		summary: func() string { return "see below" },
+		summary: func() string { return "" },
 		details: func() string { return innerMessage(m.inner, live, matched) },
 	})
 }

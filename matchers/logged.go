@@ -3,6 +3,7 @@ package matchers
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/onsi/gomega/types"
@@ -58,8 +59,9 @@ type logSearch struct {
 	// with and without are the names of pods, by whether one of their logs matched.
 	with, without []string
 	// shown is the log that the message quotes.
-	shown  *logtail.Log
-	unread error
+	shown        *logtail.Log
+	shownMatched bool
+	unread       error
 }
 
 // Match blocks as the package comment describes.
@@ -133,8 +135,9 @@ func (l *logSearch) anyMatches(logs []logtail.Log) (bool, error) {
 		if err != nil {
 			return false, innerError{err}
 		}
-		if matched || l.shown == nil || len(log.Text) > len(l.shown.Text) {
-			l.shown = &log
+		// The message quotes the log that decided: the first match, or else the longest that did not.
+		if l.shown == nil || matched && !l.inEveryPod || !matched && (l.shownMatched || len(log.Text) > len(l.shown.Text)) {
+			l.shown, l.shownMatched = &log, matched
 		}
 		if matched {
 			return true, nil
@@ -151,11 +154,11 @@ func (l *logSearch) details() string {
 	if l.shown == nil {
 		return text
 	}
-	tail := l.shown.Text
+	tail := strings.TrimSuffix(l.shown.Text, "\n")
 	if len(tail) > shownLogBytes {
 		tail = "..." + tail[len(tail)-shownLogBytes:]
 	}
 	// Stock matchers word their messages from what they last matched.
-	matched, _ := l.inner.Match(l.shown.Text)
-	return text + "\n  " + safetext.Line("the end of "+l.shown.Name+":") + innerMessage(l.inner, tail, matched)
+	_, _ = l.inner.Match(l.shown.Text)
+	return text + "\n  " + safetext.Line("the end of "+l.shown.Name+":") + innerMessage(l.inner, tail, l.shownMatched)
 }

@@ -35,6 +35,7 @@ func (m NoRestartsMatcher) Match(actual any) (bool, error) {
 			}
 			return fmt.Sprintf("%s in %s restarted", prose.Count(len(restarted), "container"), prose.Count(pods, "pod"))
 		},
+		detailsFirst: true,
 		details: func() string {
 			if len(restarted) == 0 {
 				return ""

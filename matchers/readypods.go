@@ -18,6 +18,8 @@ import (
 type ReadyPodsMatcher struct {
 	base
 	count types.GomegaMatcher
+	// exactly words a plain count, and is empty for a matcher.
+	exactly string
 }
 
 // HaveReadyPods succeeds when the number of ready pods is the given integer, or satisfies the given matcher of an int.
@@ -27,7 +29,7 @@ func HaveReadyPods(countOrMatcher any) ReadyPodsMatcher {
 	m.criteria = workload.Criteria{AnyRevision: true}
 	switch value := reflect.ValueOf(countOrMatcher); {
 	case value.CanInt() && value.Int() >= 0 || value.CanUint():
-		m.count = gomega.BeNumerically("==", countOrMatcher)
+		m.count, m.exactly = gomega.BeNumerically("==", countOrMatcher), fmt.Sprintf(", and exactly %d expected", countOrMatcher)
 	default:
 		m.count, _ = countOrMatcher.(types.GomegaMatcher)
 		m.base = m.refuse(m.count == nil, "it needs a count that is not negative, or a matcher, and got %#v", countOrMatcher)
@@ -48,9 +50,9 @@ func (m ReadyPodsMatcher) Match(actual any) (bool, error) {
 				return matched && state.Exists, err
 			}})
 		},
-		summary: func() string { return fmt.Sprintf("%d ready", ready) },
+		summary: func() string { return fmt.Sprintf("%d ready%s", ready, m.exactly) },
 		details: func() string {
-			if matched {
+			if matched || m.exactly != "" {
 				return ""
 			}
 			return "\n  " + safetext.Line(strings.Join(strings.Fields(m.count.FailureMessage(ready)), " "))

@@ -20,7 +20,8 @@ func (b base) refuse(bad bool, format string, args ...any) base {
 }
 
 func (b base) positive(option string, d time.Duration) base {
-	return b.refuse(d <= 0, "%s needs a positive duration, and got %s: a negative or zero one can never be met", option, d)
+	return b.refuse(d <= 0, "%s needs a positive duration, and got %s: a negative or zero one can never be met", option, d).
+		refuse(d < time.Millisecond, "%s got a duration of %s, which looks like a number with no unit: write %d*time.Second", option, d, int64(d))
 }
 
 func (b base) on(cluster *kube.Cluster) base {

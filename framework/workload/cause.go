@@ -77,7 +77,10 @@ func schedulingCause(pod *corev1.Pod) Cause {
 	}
 	scheduled := podCondition(pod, corev1.PodScheduled)
 	if scheduled.Status == corev1.ConditionFalse && scheduled.Reason != corev1.PodReasonSchedulingGated {
-		return Cause{Reason: cmp.Or(scheduled.Reason, corev1.PodReasonUnschedulable), Message: scheduled.Message, Outlook: Stuck}
+		// What follows is the scheduler's search for a pod to preempt, which only repeats the refusal.
+		message, _, _ := strings.Cut(scheduled.Message, " preemption: ")
+		message = strings.TrimSuffix(message, " no new claims to deallocate,")
+		return Cause{Reason: cmp.Or(scheduled.Reason, corev1.PodReasonUnschedulable), Message: message, Outlook: Stuck}
 	}
 	return Cause{Reason: "Pending", Message: fmt.Sprintf("scheduler %q has not placed it", pod.Spec.SchedulerName)}
 }

@@ -42,12 +42,14 @@ func NewCustomController(object *unstructured.Unstructured, scale *Scale, taught
 
 // Unreadable stands for a custom object that could not be read. [Judge] returns err if it is part of the workload.
 func Unreadable(object *unstructured.Unstructured, err error) *Controller {
-	return controllerOf(object, object.GetKind(), &custom{err: fmt.Errorf("cannot read %s %s: %w", object.GetKind(), object.GetName(), err)})
+	return controllerOf(object, object.GetKind(), &custom{err: err})
 }
 
 func (r *custom) assess(j *judgement, n *node) {
 	if r.err != nil {
-		j.err = r.err
+		if j.err = r.err; !n.root {
+			j.err = fmt.Errorf("%s %s: %w", n.Kind, n.Name, r.err)
+		}
 		return
 	}
 	j.mayCountGroups = true
@@ -73,7 +75,7 @@ func (r *custom) assess(j *judgement, n *node) {
 	j.Desired = before
 	j.uncreated(n, j.expect(n, r.desiredPods(j, n, have, sizes), have), "")
 	if n.root && len(n.pods)+len(n.children) == 0 {
-		j.whyZero = "it owns no pods: is its controller running, and does it set ownerReferences?"
+		j.whyZero = "it owns no pods: check that its controller runs, and sets ownerReferences"
 	}
 }
 
@@ -99,7 +101,7 @@ func (r *custom) desiredPods(j *judgement, n *node, have int, children []childSi
 	if reported != nil && (*reported > *replicas || *reported < *replicas && (groups || have != *reported)) {
 		j.problem(n, "Scaling", "it asks for %s and reports %d", prose.Count(*replicas, "replica"), *reported)
 	}
-	if groups {
+	if groups || have > *replicas && reported != nil && *reported < *replicas { // the latter is on its way up, in groups
 		return have
 	}
 	if have > *replicas && *replicas > 0 {

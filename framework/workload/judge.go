@@ -80,10 +80,12 @@ func Judge(s Snapshot, criteria Criteria) (State, error) {
 	} else {
 		j.judgeSelector(s.Selector)
 	}
+	if j.err == nil {
+		j.applyPins()
+	}
 	if j.err != nil {
 		return State{}, fmt.Errorf("%s: %w", j.Subject, j.err)
 	}
-	j.applyPins()
 	j.listPods(s.Nodes)
 	j.conclude()
 	return j.State, nil
@@ -125,9 +127,9 @@ func (j *judgement) reportEnd(s Snapshot) {
 
 func (j *judgement) applyPins() {
 	replicas, pods := j.criteria.Replicas, j.criteria.PodCount
-	if replicas != nil && pods != nil && *replicas != *pods && !j.mayCountGroups {
-		j.Problems = append(j.Problems, Cause{Reason: "Contradiction", Outlook: Hopeless,
-			Message: fmt.Sprintf("its replicas are pods, so it cannot have %d replicas and %s", *replicas, prose.Count(*pods, "pod"))})
+	if replicas != nil && pods != nil && *replicas != *pods && j.Exists && !j.mayCountGroups {
+		j.err = fmt.Errorf("the options contradict each other: its replicas are pods, so it cannot have %s and %s; keep one of ToReplicas and WithPodCount",
+			prose.Count(*replicas, "replica"), prose.Count(*pods, "pod"))
 	}
 	if j.Replicas == nil {
 		pods = cmp.Or(pods, replicas)
@@ -168,7 +170,7 @@ func (j *judgement) conclude() {
 	j.Spare = max(0, min(j.criteria.AllowUnready, j.Desired-1))
 	zeroAllowed := j.criteria.AllowZero || j.ended || ptr.Deref(cmp.Or(j.criteria.PodCount, j.criteria.Replicas), 1) == 0
 	if j.Desired == 0 && !zeroAllowed && len(j.Problems) == 0 {
-		j.problem(nil, "NoPods", "%s; if that is right, use .AllowingZero()", cmp.Or(j.whyZero, "it desires no pods"))
+		j.problem(nil, "NoPods", "%s (if no pods is right, use .AllowingZero())", cmp.Or(j.whyZero, "it desires no pods"))
 	}
 	clean := !slices.ContainsFunc(j.Pods, func(p PodState) bool {
 		return p.Standing == Outdated || p.Standing == Surplus || p.Standing == Orphaned ||

@@ -27,8 +27,11 @@ func (s State) Summary() string {
 		standings[pod.Standing]++
 	}
 	summary := fmt.Sprintf("%d of %d ready", s.Ready, s.Desired)
-	if !s.Exists {
+	switch {
+	case !s.Exists:
 		summary = "it does not exist"
+	case s.Desired == 0 && len(s.Pods) > 0 && s.Live() == 0:
+		summary = prose.Count(len(s.Pods), "finished pod")
 	}
 	for _, standing := range []Standing{Outdated, Surplus, Orphaned, Terminating} {
 		if n := standings[standing]; n > 0 {
@@ -50,13 +53,15 @@ func (s State) String() string {
 // Details returns indented lines, each after a newline: the problems, then like pods grouped, the gravest first.
 // Text from the cluster is made safe for terminals and CI logs.
 func (s State) Details() string {
-	var lines []string
-	for _, problem := range s.Problems {
-		if problem.Message != "" && len(lines) < maxProblems {
+	var lines, consequences []string
+	for _, problem := range s.Problems[:min(len(s.Problems), maxProblems)] {
+		if problem.Reason == "Missing" || problem.Reason == "MissingOrdinals" {
+			consequences = append(consequences, "  "+clip(problem.Message))
+		} else {
 			lines = append(lines, "  "+clip(problem.Message))
 		}
 	}
-	lines = append(lines, podLines(groupPods(s.Pods))...)
+	lines = slices.Concat(lines, podLines(groupPods(s.Pods)), consequences)
 	if s.RevisionUnchecked {
 		lines = append(lines, "  the revision of its pods was not checked: its kind has no marker, and no kube.WithKind rule")
 	}
@@ -93,15 +98,18 @@ func groupPods(pods []PodState) [][]PodState {
 }
 
 func podLines(groups [][]PodState) []string {
-	width := 0
+	countWidth, width := len("2 pods"), 0
 	for _, group := range groups {
-		if n := utf8.RuneCountInString(groupLabel(group)); n <= namesColumn {
+		countWidth = max(countWidth, len(prose.Count(len(group), "pod")))
+	}
+	for _, group := range groups {
+		if n := utf8.RuneCountInString(groupLabel(group, countWidth)); n <= namesColumn {
 			width = max(width, n)
 		}
 	}
 	var lines []string
 	for i, group := range groups {
-		block := groupLines(group, width)
+		block := groupLines(group, groupLabel(group, countWidth), width)
 		if len(lines)+len(block) > maxPodLines {
 			return append(lines, fmt.Sprintf("  and %s more", prose.Count(len(slices.Concat(groups[i:]...)), "pod")))
 		}
@@ -110,16 +118,16 @@ func podLines(groups [][]PodState) []string {
 	return lines
 }
 
-func groupLabel(group []PodState) string {
+func groupLabel(group []PodState, countWidth int) string {
 	cause := group[0].Cause
 	label := cmp.Or(cause.Reason, "ready")
 	if cause.Message != "" {
 		label += ": " + cause.Message
 	}
-	return fmt.Sprintf("%-6s %s", prose.Count(len(group), "pod"), clip(label))
+	return fmt.Sprintf("%-*s %s", countWidth, prose.Count(len(group), "pod"), clip(label))
 }
 
-func groupLines(group []PodState, width int) []string {
+func groupLines(group []PodState, label string, width int) []string {
 	var names []string
 	for _, pod := range group {
 		if pod.Node == "" {
@@ -128,7 +136,7 @@ func groupLines(group []PodState, width int) []string {
 			names = append(names, pod.Name+" ("+pod.Node+")")
 		}
 	}
-	label, named := groupLabel(group), clip(prose.FirstFew(names, len(names)))
+	named := clip(prose.FirstFew(names, len(names)))
 	lines := []string{fmt.Sprintf("  %-*s    %s", width, label, named)}
 	if utf8.RuneCountInString(label) > width {
 		lines = []string{"  " + label, "      " + named}

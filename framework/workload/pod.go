@@ -94,6 +94,9 @@ func (p *Pod) Standing() Standing {
 	return Counted
 }
 
+// Restarts returns the sum over the pod's containers.
+func (p *Pod) Restarts() int { return p.restarts }
+
 // Outlook returns that of the pod's own cause, and [Passing] if it has none.
 func (p *Pod) Outlook() Outlook {
 	if p.trouble == nil {

@@ -38,17 +38,17 @@ type Settings struct {
 
 // Conn is a connection to one cluster. It is safe for concurrent use.
 type Conn struct {
-	settings Settings
-	config   *rest.Config
-	http     *http.Client
-	dialer   *connrotation.Dialer
-	client   kubernetes.Interface
-	dynamic  dynamic.Interface
-	clock    serverClock
-	file     kubeconfigFile
-	recent   *cache.LRUExpireCache
-	life     context.Context
-	end      context.CancelCauseFunc
+	settings         Settings
+	config           *rest.Config
+	http             *http.Client
+	dialer           *connrotation.Dialer
+	client           kubernetes.Interface
+	dynamic          dynamic.Interface
+	clock            serverClock
+	file             kubeconfigFile
+	recent, restarts *cache.LRUExpireCache
+	life             context.Context
+	end              context.CancelCauseFunc
 }
 
 // Default is the cluster of matchers that name none.
@@ -56,7 +56,7 @@ var Default atomic.Pointer[Conn]
 
 // New builds the clients, and makes no request.
 func New(cfg *rest.Config, settings Settings) (*Conn, error) {
-	c := &Conn{settings: settings, config: rest.CopyConfig(cfg), recent: cache.NewLRUExpireCache(64)}
+	c := &Conn{settings: settings, config: rest.CopyConfig(cfg), recent: cache.NewLRUExpireCache(64), restarts: cache.NewLRUExpireCache(4096)}
 	// A client-side limit would starve parallel waits, and a timeout would cut watches.
 	c.config.QPS, c.config.RateLimiter, c.config.Timeout = -1, nil, 0
 	if c.config.WarningHandler == nil && c.config.WarningHandlerWithContext == nil {
@@ -115,6 +115,9 @@ func (c *Conn) Rule(kind schema.GroupKind) workload.KindRule { return c.settings
 
 // Recent holds answers that polled matchers would ask for again and again. No verdict depends on them.
 func (c *Conn) Recent() *cache.LRUExpireCache { return c.recent }
+
+// Restarts holds the first sighting of each restarted pod, so that all waits agree on when it begins to count.
+func (c *Conn) Restarts() *cache.LRUExpireCache { return c.restarts }
 
 // Bind returns a quiet context that also ends, with [ErrClosed], when the connection is closed.
 func (c *Conn) Bind(ctx context.Context) (context.Context, context.CancelFunc) {

@@ -164,5 +164,5 @@ func words(c workload.Cause) string {
 var plainWords = map[string]string{
 	"InvalidImageName": "invalid image name", "Unschedulable": "unschedulable", "FailedCreate": "pods are refused",
 	"FailedMount": "a volume cannot be mounted", "Failed": "it has failed", "Completed": "it has completed",
-	"Deleted": "it was deleted", "Replaced": "it was replaced", "Contradiction": "contradictory options",
+	"Deleted": "it was deleted", "Replaced": "it was replaced",
 }

@@ -2,6 +2,7 @@ package podcache
 
 import (
 	"context"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -62,7 +63,7 @@ func (c *Cache) condense(ctx context.Context, f *feed, object metav1.Object) *wo
 
 func (c *Cache) putPodObject(object *corev1.Pod) {
 	previous := c.podsByUID[object.UID]
-	pod := workload.NewPod(object, previous, c.conn.Now())
+	pod := c.condensePod(object, previous)
 	if previous != nil && previous.Owner.UID != pod.Owner.UID {
 		c.removePodObject(previous.UID)
 	}
@@ -80,6 +81,28 @@ func (c *Cache) putPodObject(object *corev1.Pod) {
 		c.refer(pod.Owner)
 	}
 	c.tellMember(pod.Owner, pod.Namespace, pod)
+}
+
+// condensePod dates a restart by its first sighting on this connection. Estimates differ by a second or two,
+// and a pod that counted for one assertion must not be too young for the next.
+func (c *Cache) condensePod(object *corev1.Pod, previous *workload.Pod) *workload.Pod {
+	now := c.conn.Now()
+	pod := workload.NewPod(object, previous, now)
+	if pod.Restarts() == 0 || pod.Standing() != workload.Counted {
+		return pod
+	}
+	type run struct {
+		pod      types.UID
+		restarts int
+	}
+	key := run{pod.UID, pod.Restarts()}
+	if first, seen := c.conn.Restarts().Get(key); seen {
+		return workload.NewPod(object, first.(*workload.Pod), now)
+	}
+	first := *pod
+	first.Object = nil
+	c.conn.Restarts().Add(key, &first, time.Hour)
+	return pod
 }
 
 // mayBelong reports whether a pod's owner could lead to a workload in scope.

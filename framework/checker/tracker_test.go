@@ -1,0 +1,47 @@
+package checker_test
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/allpods/allpods/framework/checker"
+	"github.com/allpods/allpods/internal/sample"
+)
+
+func TestTrackerClocks(t *testing.T) {
+	edited := sample.With(sample.Deployment(2), func(d *appsv1.Deployment) { d.Generation, d.Status.ObservedGeneration = 2, 2 })
+	restated := sample.With(sample.Deployment(2), func(d *appsv1.Deployment) { d.Status.AvailableReplicas = 1 })
+	unready := webPod("a", sample.Unready)
+	for name, c := range map[string]struct {
+		script script
+		after  time.Duration
+		want   checker.Summary
+	}{
+		"on the event":                 {script{0: {unready}, 7 * s: {webPod("a")}}, 7 * s, checker.Summary{Running: 1, MaxDuration: 7 * s}},
+		"a status update keeps it":     {script{0: {unready}, 60 * s: {restated}}, 600 * s, checker.Summary{TimedOut: 1, MaxDuration: 600 * s}},
+		"a change of spec restarts it": {script{0: {unready}, 60 * s: {edited}}, 660 * s, checker.Summary{TimedOut: 1, MaxDuration: 600 * s}},
+		"a crash loop": {script{0: {unready}, 10 * s: {webPod("a", sample.CrashLooping(3))}}, 56 * s,
+			checker.Summary{Failed: 1, MaxDuration: 56 * s}},
+		"the steady window": {script{0: {webPod("a", sample.Restarted(1, sample.Epoch, s))}}, 10 * s, checker.Summary{Running: 1, MaxDuration: 10 * s}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				g := NewWithT(t)
+				tracker, err := checker.Start(t.Context(), c.script.play(t).Connect(), checker.TrackOptions{Resource: "deploy"})
+				g.Expect(err).NotTo(HaveOccurred())
+				defer tracker.Stop()
+
+				summary, err := tracker.Gather(t.Context())
+				g.Expect(err == nil).To(Equal(c.want.Running == 1), "%v", err)
+				g.Expect(summary.FailedPods).To(HaveLen(1 - c.want.Running))
+				summary.FailedPods = nil
+				g.Expect(summary).To(Equal(c.want))
+				g.Expect(time.Since(sample.Epoch)).To(Equal(c.after))
+			})
+		})
+	}
+}

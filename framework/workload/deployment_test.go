@@ -1,0 +1,87 @@
+package workload_test
+
+import (
+	"testing"
+
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/allpods/allpods/framework/workload"
+	"github.com/allpods/allpods/internal/sample"
+)
+
+func TestDeployment(t *testing.T) {
+	web := sample.Deployment(2)
+	rs, old := sample.ReplicaSet(web, "v1", 2), sample.ReplicaSet(web, "v0", 0)
+	a, b := sample.Pod(rs, "a"), sample.Pod(rs, "b")
+	changed := func(change func(*appsv1.Deployment)) *appsv1.Deployment { return sample.With(web.DeepCopy(), change) }
+	stranger := sample.ReplicaSet(nil, "other", 1)
+	newTemplate := func(d *appsv1.Deployment) { d.Spec.Template, d.Spec.Paused = sample.Template("v2"), true }
+	gone := func(s *workload.Snapshot) { s.Root.Gone = true }
+
+	judgeAll(t, []verdictCase{
+		{name: "settled", objects: objects{web, rs, a, b}},
+		{name: "a pod is missing", objects: objects{web, rs, a}, fails: "1 pod not yet created"},
+		{name: "a pod is unready", objects: objects{web, rs, a, sample.Pod(rs, "b", sample.Unready)}, fails: "1 of 2 ready"},
+		{name: "never observed", objects: objects{changed(func(d *appsv1.Deployment) { d.Status.ObservedGeneration = 0 })}, fails: "envtest"},
+		{name: "a newer spec", objects: objects{changed(func(d *appsv1.Deployment) { d.Generation = 2 }), rs, a, b}, fails: "has not seen the spec"},
+		{name: "its ReplicaSet has a newer spec", fails: "ReplicaSet web-v1: its controller has not seen",
+			objects: objects{web, sample.With(rs.DeepCopy(), func(r *appsv1.ReplicaSet) { r.Generation = 2 }), a, b}},
+		{name: "a stranger with its labels does not count", objects: objects{web, rs, a, stranger, sample.Pod(stranger, "x")}, fails: "1 of 2 ready"},
+		{name: "nor does it block", objects: objects{web, rs, a, b, stranger, sample.Pod(stranger, "x", sample.Terminating)}},
+		{name: "a pod of a deleted ReplicaSet blocks", objects: objects{web, rs, a, b, sample.Pod(old, "x")}, fails: "ReplicaSet web-v0 is deleted"},
+		{name: "and does not count", objects: objects{web, a, b}, fails: "0 of 2 ready"},
+		{name: "an old pod", objects: objects{web, rs, old, a, sample.Pod(old, "x")}, fails: "1 outdated"},
+		{name: "any revision", criteria: workload.Criteria{AnyRevision: true},
+			objects: objects{web, sample.ReplicaSet(web, "v1", 1), sample.ReplicaSet(web, "v0", 1), a, sample.Pod(old, "x")}},
+		{name: "an old ReplicaSet still wants a pod", objects: objects{web, rs, sample.ReplicaSet(web, "v0", 1), a, b}, fails: "still ask for 3 pods"},
+		{name: "admission rewrote the image", objects: objects{web, rs, a, sample.Pod(rs, "b", func(p *corev1.Pod) { p.Spec.Containers[0].Image = "mirror" })}},
+		{name: "paused before a new template", objects: objects{changed(newTemplate), rs, a, b}, fails: "it is paused"},
+		{name: "paused and settled", objects: objects{changed(func(d *appsv1.Deployment) { d.Spec.Paused = true }), rs, a, b}},
+		{name: "a surplus", objects: objects{web, rs, a, b, sample.Pod(rs, "c")}, criteria: workload.Criteria{AllowUnready: 1}, fails: "1 pod too many"},
+		{name: "a terminating pod", objects: objects{web, rs, a, b, sample.Pod(rs, "c", sample.Terminating)}, fails: "grace period is 30s"},
+		{name: "ignored", objects: objects{web, rs, a, b, sample.Pod(rs, "c", sample.Terminating)}, criteria: workload.Criteria{IgnoreTerminating: true}},
+		{name: "an evicted pod", objects: objects{web, rs, a, b, sample.Pod(rs, "c", sample.Finished(corev1.PodFailed))}},
+		{name: "deletion outranks the phase", fails: "1 terminating",
+			objects: objects{web, rs, a, b, sample.Pod(rs, "c", sample.Finished(corev1.PodFailed), sample.Terminating)}},
+		{name: "one may be unready", objects: objects{web, rs, a, sample.Pod(rs, "b", sample.Unready)}, criteria: workload.Criteria{AllowUnready: 1}},
+		{name: "never all", objects: objects{web, rs}, criteria: workload.Criteria{AllowUnready: 5}, fails: "0 of 2 ready"},
+		{name: "zero", objects: sample.Web(0), fails: "AllowingZero"},
+		{name: "zero allowed", objects: sample.Web(0), criteria: workload.Criteria{AllowZero: true}},
+		{name: "zero pinned", objects: sample.Web(0), criteria: workload.Criteria{Replicas: ptr.To(0)}},
+		{name: "pinned otherwise", objects: objects{web, rs, a, b}, criteria: workload.Criteria{Replicas: ptr.To(1)}, fails: "2 replicas, not 1"},
+		{name: "counters behind", objects: objects{changed(func(d *appsv1.Deployment) { d.Status.AvailableReplicas = 1 }), rs, a, b}, fails: "reports 1 of 2"},
+		{name: "minReadySeconds", fails: "minReadySeconds (30)",
+			objects: objects{changed(func(d *appsv1.Deployment) { d.Spec.MinReadySeconds, d.Status.AvailableReplicas = 30, 0 }), rs, a, b}},
+		{name: "deleted", objects: objects{web}, adjust: gone, criteria: workload.Criteria{AllowZero: true}, fails: "it was deleted"},
+		{name: "deleted, where that may be", objects: objects{web}, adjust: gone, criteria: workload.Criteria{AllowEnded: true}},
+		{name: "deleted, with a pod left", objects: objects{web, rs, a}, adjust: gone, criteria: workload.Criteria{AllowEnded: true}, fails: "1 orphaned"},
+	})
+}
+
+func TestProgressDeadline(t *testing.T) {
+	for name, c := range map[string]struct {
+		set      string
+		pod      sample.Change
+		hopeless bool
+	}{
+		"current":                  {"web-v1", sample.Unready, true},
+		"left over by a rollback":  {"web-v2", sample.Unready, false},
+		"the pods have since come": {"web-v1", sample.Restarted(1, sample.Epoch, 0), false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			web := sample.Deployment(1)
+			web.Status.Conditions = []appsv1.DeploymentCondition{{
+				Type: appsv1.DeploymentProgressing, Status: corev1.ConditionFalse,
+				Reason: "ProgressDeadlineExceeded", Message: `ReplicaSet "` + c.set + `" has timed out progressing.`,
+			}}
+			rs := sample.ReplicaSet(web, "v1", 1)
+			state, err := workload.Judge(snapshotOf(t, workload.KindRule{}, objects{web, rs, sample.Pod(rs, "a", c.pod)}), workload.Criteria{})
+			g := NewWithT(t)
+			g.Expect(err).NotTo(HaveOccurred())
+			g.Expect(len(state.Problems) > 0 && state.Problems[0].Outlook == workload.Hopeless).To(Equal(c.hopeless), state.String())
+		})
+	}
+}

@@ -1,0 +1,75 @@
+package workload_test
+
+import (
+	"testing"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/allpods/allpods/framework/workload"
+	"github.com/allpods/allpods/internal/memapi"
+	"github.com/allpods/allpods/internal/sample"
+)
+
+type objects = []memapi.Object
+
+// snapshotOf takes the first object as the workload.
+func snapshotOf(t *testing.T, rule workload.KindRule, all objects) workload.Snapshot {
+	t.Helper()
+	s := workload.Snapshot{Now: sample.Epoch, Nodes: map[string]*corev1.Node{}}
+	for i, object := range all {
+		var controller *workload.Controller
+		switch o := object.(type) {
+		case *corev1.Event:
+			s.Events = append(s.Events, *o)
+			continue
+		case *corev1.Node:
+			s.Nodes[o.Name] = o
+			continue
+		case *unstructured.Unstructured:
+			controller = workload.NewCustomController(o, nil, rule)
+		case *corev1.Pod:
+			s.Pods = append(s.Pods, workload.NewPod(o, nil, workload.Moment{Local: sample.Epoch, Cluster: sample.Epoch}))
+			if i > 0 {
+				continue
+			}
+		}
+		if controller == nil {
+			var err error
+			controller, err = workload.NewController(object)
+			NewWithT(t).Expect(err).NotTo(HaveOccurred())
+		}
+		if s.Controllers = append(s.Controllers, controller); i == 0 {
+			s.Root = controller
+		}
+	}
+	return s
+}
+
+type verdictCase struct {
+	name     string
+	objects  objects
+	criteria workload.Criteria
+	rule     workload.KindRule
+	// fails is part of the message, and is empty if the workload is running.
+	fails string
+	// adjust, if set, changes the snapshot.
+	adjust func(*workload.Snapshot)
+}
+
+func judgeAll(t *testing.T, cases []verdictCase) {
+	for _, c := range cases {
+		t.Run(c.name, func(t *testing.T) {
+			g := NewWithT(t)
+			snapshot := snapshotOf(t, c.rule, c.objects)
+			if c.adjust != nil {
+				c.adjust(&snapshot)
+			}
+			state, err := workload.Judge(snapshot, c.criteria)
+			g.Expect(err).NotTo(HaveOccurred())
+			g.Expect(state.Running).To(Equal(c.fails == ""), state.String())
+			g.Expect(state.String()).To(ContainSubstring(c.fails))
+		})
+	}
+}
