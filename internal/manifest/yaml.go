@@ -103,13 +103,14 @@ func locate(text []byte, err error) (line int, problem string) {
 	if low > 2 {
 		start = ends[low-3]
 	}
-	return low, problem + hint("\n"+string(text[start:ends[low-1]]))
+	return low, problem + Hint(string(text[start:ends[low-1]]))
 }
 
 const noBreakSpace = "\u00a0"
 
-// hint names what is hard to see in the lines that the parser refused.
-func hint(lines string) string {
+// Hint names what is hard to see in lines that a YAML parser refused. It returns " (the cure)", or "".
+func Hint(lines string) string {
+	lines = "\n" + lines
 	switch {
 	case strings.Contains(lines, "{{"):
 		return " (a template must be rendered first)"
