@@ -1,0 +1,42 @@
+// Package tracker_test checks the Tracker through the public API, against real controllers.
+package tracker_test
+
+import (
+	"testing"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/allpods/allpods/framework/checker"
+	"github.com/allpods/allpods/framework/kwok"
+	. "github.com/allpods/allpods/matchers"
+	"github.com/allpods/allpods/suites/internal/faultproxy"
+	"github.com/allpods/allpods/suites/internal/fixture"
+	"github.com/allpods/allpods/suites/internal/stage"
+	"github.com/allpods/allpods/suites/internal/tracking"
+)
+
+func TestMain(m *testing.M) { stage.Main(m, kwok.Provider{}, "../conformance/testdata/crds.yaml") }
+
+type (
+	options = checker.TrackOptions
+	counts  = tracking.Counts
+)
+
+// short is an OperationTimeout that a test means to run into. Only what is up already can be sure to beat it.
+const short = 3 * time.Second
+
+func track(s *stage.Stage, opts options) tracking.Tracker {
+	s.T.Helper()
+	return tracking.Start(s, s.Cluster, opts)
+}
+
+func proxyOf(s *stage.Stage) *faultproxy.Proxy { return faultproxy.Start(s.T, s.Cluster.Config()) }
+
+// healthy returns a Deployment that is up.
+func healthy(s *stage.Stage, name string, replicas int32, opts ...fixture.Option) *appsv1.Deployment {
+	s.T.Helper()
+	deploy := stage.Create(s, fixture.Deployment(name, replicas, opts...))
+	s.Expect(deploy).To(BeRunningWithAllPods())
+	return deploy
+}
