@@ -17,9 +17,7 @@ type CompleteMatcher struct{ base }
 // CompleteWithin succeeds when, within d, a Job or a bare Pod has succeeded, or the next run of a CronJob to finish has.
 // It gives up at once on a failure. Having vanished is never success.
 func CompleteWithin(d time.Duration) CompleteMatcher {
-	b := newBase("CompleteWithin").within("it", d)
-	b.criteria.AllowZero = true // a CronJob has no pods between its runs
-	return CompleteMatcher{b}
+	return CompleteMatcher{newBase("CompleteWithin").aboutPods().within("it", d)}
 }
 
 // Match blocks for the matcher's duration at most.

@@ -22,8 +22,7 @@ type FailingMatcher struct {
 // HavePodsFailingWith succeeds when a pod fails for the reason that messages and failedpods.json give, such as
 // "CrashLoopBackOff", "OOMKilled", "ImagePullBackOff", "Unschedulable" or "FailedMount", or when pods are refused: "FailedCreate".
 func HavePodsFailingWith[R ~string](reason R) FailingMatcher {
-	b := newBase("HavePodsFailingWith").refuse(reason == "", `it needs a reason, such as "CrashLoopBackOff"`)
-	b.criteria.AnyRevision = true
+	b := newBase("HavePodsFailingWith").aboutPods().refuse(reason == "", `it needs a reason, such as "CrashLoopBackOff"`)
 	return FailingMatcher{base: b, reason: string(reason)}
 }
 

@@ -16,8 +16,8 @@ type GoneMatcher struct{ base }
 // BeGoneWithin succeeds when, within d, an object of any kind and all its pods are gone, finished ones too.
 // It only observes. A target with no UID that is never seen is an error, since its name may be misspelt.
 func BeGoneWithin(d time.Duration) GoneMatcher {
-	b := newBase("BeGoneWithin").within("it", d)
-	b.criteria = workload.Criteria{AllowZero: true, AllowEnded: true, AnyRevision: true}
+	b := newBase("BeGoneWithin").aboutPods().within("it", d)
+	b.criteria.AllowEnded = true
 	return GoneMatcher{b}
 }
 

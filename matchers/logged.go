@@ -30,7 +30,7 @@ type LoggedMatcher struct {
 // HaveLogged succeeds when matcher accepts the log of any container of the workload's pods, as one string.
 // That is the container's previous run, if it had one, and its current run. Share it between goroutines only if matcher may be shared.
 func HaveLogged(matcher types.GomegaMatcher) LoggedMatcher {
-	return LoggedMatcher{base: newBase("HaveLogged").refuse(matcher == nil, "it needs a matcher, and got nil"), inner: matcher}
+	return LoggedMatcher{base: newBase("HaveLogged").aboutPods().refuse(matcher == nil, "it needs a matcher, and got nil"), inner: matcher}
 }
 
 // InContainer reads only the containers of that name. The default is all, init containers and sidecars too.

@@ -15,7 +15,9 @@ type NoRestartsMatcher struct{ base }
 
 // HaveNoRestarts succeeds if no container of the workload's pods has restarted, init containers and sidecars included.
 // It answers at once. A workload with no pods fails, since there is nothing to vouch for.
-func HaveNoRestarts() NoRestartsMatcher { return NoRestartsMatcher{newBase("HaveNoRestarts").atOnce()} }
+func HaveNoRestarts() NoRestartsMatcher {
+	return NoRestartsMatcher{newBase("HaveNoRestarts").aboutPods().atOnce()}
+}
 
 // Match blocks only to read the pods.
 func (m NoRestartsMatcher) Match(actual any) (bool, error) {

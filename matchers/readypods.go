@@ -25,8 +25,7 @@ type ReadyPodsMatcher struct {
 // HaveReadyPods succeeds when the number of ready pods is the given integer, or satisfies the given matcher of an int.
 // Pods of any revision count, but not terminating ones, nor those that have just restarted.
 func HaveReadyPods(countOrMatcher any) ReadyPodsMatcher {
-	m := ReadyPodsMatcher{base: newBase("HaveReadyPods")}
-	m.criteria = workload.Criteria{AnyRevision: true}
+	m := ReadyPodsMatcher{base: newBase("HaveReadyPods").aboutPods()}
 	switch value := reflect.ValueOf(countOrMatcher); {
 	case value.CanInt() && value.Int() >= 0 || value.CanUint():
 		m.count, m.exactly = gomega.BeNumerically("==", countOrMatcher), fmt.Sprintf(", and exactly %d expected", countOrMatcher)

@@ -54,6 +54,12 @@ func (b base) withoutFailFast() base {
 	return b.fork()
 }
 
+// aboutPods is for a matcher that asks about the pods that are there, so that neither their revision nor a count of zero is a fault.
+func (b base) aboutPods() base {
+	b.criteria.AnyRevision, b.criteria.AllowZero = true, true
+	return b
+}
+
 func (b base) toReplicas(n int) base {
 	b.criteria.Replicas = &n
 	return b.fork()

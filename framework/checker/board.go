@@ -24,15 +24,19 @@ type board struct {
 	opts     TrackOptions
 	criteria workload.Criteria
 	selector labels.Selector
-	resource conn.Resource
-	cache    *podcache.Cache
-	fetcher  diagnosis.Fetcher
+	// mutableFields is set if an object can leave the field selector.
+	mutableFields bool
+	resource      conn.Resource
+	cache         *podcache.Cache
+	fetcher       diagnosis.Fetcher
 
 	objects map[types.UID]*tracked
 	byName  map[types.NamespacedName]*tracked
 	// changed are the waiting objects that an update has touched, and timers says when to judge the others.
 	changed []*tracked
 	timers  deadlines.Queue[types.UID]
+	// doubted are the objects that seem to have failed.
+	doubted []*tracked
 	counts  [outcomes]int
 	longest time.Duration
 	// slowest names the object whose operation took longest.
@@ -55,6 +59,9 @@ func (b *board) run(life context.Context, gathers <-chan *gather) error {
 	defer b.timers.Clear()
 	for {
 		b.judgeChanged(life)
+		for len(b.doubted) > 0 && life.Err() == nil {
+			b.confirmFailures(life)
+		}
 		b.answerGathers(life)
 		select {
 		case <-life.Done():
@@ -101,7 +108,7 @@ func (b *board) rootChanged(record *workload.Controller, object metav1.Object) {
 	if object != nil && slices.Contains(object.GetFinalizers(), metav1.FinalizerOrphanDependents) {
 		t.orphaning = true
 	}
-	t.mayHaveLeft = record.Gone && !before.Deleting && b.opts.FieldSelector != ""
+	t.mayHaveLeft = record.Gone && !before.Deleting && b.mutableFields
 	b.touch(t)
 }
 

@@ -93,7 +93,7 @@ func (b *board) serve(life context.Context, g *gather) {
 	}
 	b.judgeChanged(life)
 	for _, t := range b.objects {
-		if t.outcome == running {
+		if t.outcome == running || t.outcome == deleted {
 			b.rejudge(life, t)
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/fields"
@@ -66,7 +68,7 @@ var errStopped = errors.New("the Tracker was stopped")
 
 // Start blocks until the first sync, which ctx bounds. The Tracker then lives until Stop, or until the Cluster is closed.
 func Start(ctx context.Context, c *kube.Cluster, opts TrackOptions) (*Tracker, error) {
-	if c == nil {
+	if c == nil || c.Client() == nil {
 		return nil, observe.ErrNoCluster
 	}
 	opts.OperationTimeout, opts.SyncTimeout = cmp.Or(opts.OperationTimeout, 10*time.Minute), cmp.Or(opts.SyncTimeout, time.Minute)
@@ -101,9 +103,11 @@ func (b *board) parse() (err error) {
 	if b.selector, err = labels.Parse(b.opts.LabelSelector); err != nil {
 		return fmt.Errorf("malformed label selector %q: %w", b.opts.LabelSelector, err)
 	}
-	if _, err := fields.ParseSelector(b.opts.FieldSelector); err != nil {
+	byFields, err := fields.ParseSelector(b.opts.FieldSelector)
+	if err != nil {
 		return fmt.Errorf("malformed field selector %q: %w", b.opts.FieldSelector, err)
 	}
+	b.mutableFields = slices.ContainsFunc(byFields.Requirements(), func(r fields.Requirement) bool { return !strings.HasPrefix(r.Field, "metadata.") })
 	return b.criteria.Validate()
 }
 

@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/allpods/allpods/framework/checker"
+	"github.com/allpods/allpods/internal/memapi"
 	"github.com/allpods/allpods/internal/sample"
 )
 
@@ -44,4 +45,34 @@ func TestTrackerClocks(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestTrackerUnderALateWatchOfPods(t *testing.T) {
+	start := func(t *testing.T, g Gomega, api *memapi.Server) *checker.Tracker {
+		api.Lag = func(resource string) time.Duration { return map[string]time.Duration{"pods": time.Hour}[resource] }
+		tracker, err := checker.Start(t.Context(), api.Connect(), checker.TrackOptions{Resource: "deploy", OperationTimeout: time.Minute})
+		g.Expect(err).NotTo(HaveOccurred())
+		t.Cleanup(tracker.Stop)
+		return tracker
+	}
+	t.Run("a deletion does not end while an unseen pod is left", func(t *testing.T) {
+		synctest.Test(t, func(t *testing.T) {
+			g, api := NewWithT(t), memapi.New(web, webSet)
+			tracker := start(t, g, api)
+			api.Put(webPod("a", sample.Terminating))
+			api.Delete(web, webSet)
+			synctest.Wait()
+			summary, err := tracker.Gather(t.Context())
+			g.Expect(err).To(MatchError(ContainSubstring("web-v1-a")))
+			g.Expect([]int{summary.Deleted, summary.DeleteTimedOut}).To(Equal([]int{0, 1}))
+		})
+	})
+	t.Run("an object that is running does not time out", func(t *testing.T) {
+		synctest.Test(t, func(t *testing.T) {
+			g := NewWithT(t)
+			summary, err := start(t, g, script{0: {webPod("a", sample.Unready)}, s: {webPod("a")}}.play(t)).Gather(t.Context())
+			g.Expect(err).NotTo(HaveOccurred())
+			g.Expect(summary.Running).To(Equal(1))
+		})
+	})
 }

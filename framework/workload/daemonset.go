@@ -35,7 +35,7 @@ func (r *daemonSet) assess(j *judgement, n *node) {
 	taken := map[string]bool{}
 	for _, pod := range n.pods {
 		switch {
-		case !pod.occupies():
+		case !pod.occupies() || pod.Standing == Outdated: // in a surge, the new pod is the one to explain
 		case pod.Node != "" && taken[pod.Node]:
 			pod.demote(Surplus, "Surplus", "its node has another pod of this DaemonSet")
 		default:

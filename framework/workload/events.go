@@ -55,8 +55,11 @@ func explain(pod *PodState, events []*corev1.Event, node *corev1.Node) {
 			addEvent(cause, events, "Failed to pull image")
 		}
 	case Passing, Crashing:
-		if pod.Standing == Unready || pod.Standing == Unsteady {
+		// A readiness probe explains a container that runs, and only the others explain an exit.
+		if cause.Reason == "NotReady" {
 			addEvent(cause, events, " probe ")
+		} else if cause.Outlook == Crashing {
+			addEvent(cause, events, "Liveness probe ", "Startup probe ")
 		}
 	}
 	if node != nil && !nodeReady(node) {
@@ -69,10 +72,11 @@ func explain(pod *PodState, events []*corev1.Event, node *corev1.Node) {
 	}
 }
 
-// addEvent appends the newest warning that holds the given words.
-func addEvent(cause *Cause, events []*corev1.Event, words string) {
+// addEvent appends the newest warning that holds one of the phrases.
+func addEvent(cause *Cause, events []*corev1.Event, phrases ...string) {
 	for _, event := range events {
-		if event.Type == corev1.EventTypeWarning && strings.Contains(event.Message, words) {
+		holds := func(phrase string) bool { return strings.Contains(event.Message, phrase) }
+		if event.Type == corev1.EventTypeWarning && slices.ContainsFunc(phrases, holds) {
 			cause.Message = strings.TrimPrefix(cause.Message+"; "+strings.TrimSpace(event.Message), "; ")
 			return
 		}

@@ -55,7 +55,7 @@ func (s State) String() string {
 func (s State) Details() string {
 	var lines, consequences []string
 	for _, problem := range s.Problems[:min(len(s.Problems), maxProblems)] {
-		if problem.Reason == "Missing" || problem.Reason == "MissingOrdinals" {
+		if problem.Reason == "Missing" || problem.Reason == "MissingOrdinals" || problem.Reason == "Surplus" {
 			consequences = append(consequences, "  "+clip(problem.Message))
 		} else {
 			lines = append(lines, "  "+clip(problem.Message))

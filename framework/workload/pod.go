@@ -23,6 +23,11 @@ type Owner struct {
 	UID                    types.UID
 }
 
+// Followed reports whether the chain of owners goes on through this one. A static pod's Node controls nothing, and Secrets are never read.
+func (o Owner) Followed() bool {
+	return o.UID != "" && (o.APIVersion != "v1" || o.Kind != "Node" && o.Kind != "Secret")
+}
+
 func ownerOf(object metav1.Object) Owner {
 	ref := metav1.GetControllerOfNoCopy(object)
 	if ref == nil {

@@ -45,10 +45,10 @@ func (j *judgement) judgeSelector(selector labels.Selector) {
 // controllersOf returns the direct owners of unfinished pods, with a Deployment in place of its ReplicaSet.
 func (j *judgement) controllersOf(pods []*Pod) []*Controller {
 	var tops []*Controller
-	seen := map[types.UID]bool{"": true}
+	seen := map[types.UID]bool{}
 	for _, pod := range pods {
 		owner := pod.Owner
-		if seen[owner.UID] || owner.Kind == "Node" || pod.Standing() == Finished {
+		if seen[owner.UID] || !owner.Followed() || pod.Standing() == Finished {
 			continue
 		}
 		seen[owner.UID] = true

@@ -103,7 +103,7 @@ func newForest(s Snapshot) *forest {
 }
 
 func (f *forest) noteLost(namespace string, owner Owner) {
-	if owner.UID != "" && f.controllers[owner.UID] == nil && f.pods[owner.UID] == nil {
+	if owner.Followed() && f.controllers[owner.UID] == nil && f.pods[owner.UID] == nil {
 		f.lost[owner.UID] = &Controller{Kind: owner.Kind, Namespace: namespace, Name: owner.Name, UID: owner.UID, Gone: true}
 	}
 }
@@ -169,7 +169,7 @@ func made(c, lost *Controller) bool {
 	case "ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet", "Job", "Pod":
 		return false
 	}
-	return lost.Kind != c.Kind && lost.Kind != "Node" && (prefixed || lost.Name == c.Name)
+	return lost.Kind != c.Kind && (prefixed || lost.Name == c.Name)
 }
 
 // checkChain returns an error if the chain of owners above uid comes back to itself.

@@ -14,6 +14,8 @@ const (
 	nudgeAfter = 2 * time.Second
 	// maxLag is how long it may be behind before it counts as a gap.
 	maxLag = 20 * time.Second
+	// A judgement visits every pod, so from largeWorkload pods on it is followed by a rest of so many times its length.
+	largeWorkload, restPerJudgement = 200, 50
 )
 
 // sleep blocks until an event has been applied, or it is time to look again.
@@ -37,9 +39,34 @@ func (w *wait) sleep(until time.Time) error {
 		if err := w.apply(update); err != nil {
 			return err
 		}
-		// Where only the latest state matters, a burst of events costs one judgement.
-		for queued := len(w.cache.Updates()); queued > 0 && w.goal.Guard == nil && w.goal.SelfEvident == nil; queued-- {
-			if err := w.apply(<-w.cache.Updates()); err != nil {
+		if w.goal.Guard == nil && w.goal.SelfEvident == nil {
+			return w.batch(earliest(until, w.judged.Add(restPerJudgement*w.judging)))
+		}
+	}
+	return nil
+}
+
+// batch applies more events where only the latest state matters, so that they share one judgement: those that are
+// queued, and for a large workload those that come by end, unless its pods begin to look right.
+func (w *wait) batch(end time.Time) error {
+	for queued := len(w.cache.Updates()); queued > 0; queued-- {
+		if err := w.apply(<-w.cache.Updates()); err != nil {
+			return err
+		}
+	}
+	if len(w.state.Pods) < largeWorkload || !w.scope.Root.Typed {
+		return nil
+	}
+	timer := time.NewTimer(time.Until(end))
+	defer timer.Stop()
+	for w.cache.Tally(w.root.UID).RulesOut(w.state.Desired, w.state.Spare) {
+		select {
+		case <-w.ctx.Done():
+			return nil
+		case <-timer.C:
+			return nil
+		case update := <-w.cache.Updates():
+			if err := w.apply(update); err != nil {
 				return err
 			}
 		}

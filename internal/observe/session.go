@@ -68,7 +68,9 @@ type Session struct {
 	object          metav1.Object
 	replaced        bool
 	state           workload.State
-	judged          time.Time
+	// judged is when the state was judged, and judging how long that took.
+	judged  time.Time
+	judging time.Duration
 	// podsFresh is set while the pods come from a list that was read after the controllers.
 	podsFresh bool
 	// vanished is a pod that crashed and has been deleted since.
@@ -77,7 +79,7 @@ type Session struct {
 
 // Open reads the target's present state. The caller closes the session.
 func Open(ctx context.Context, cluster *kube.Cluster, target any, options Options) (*Session, error) {
-	if cluster == nil {
+	if cluster == nil || cluster.Client() == nil {
 		return nil, ErrNoCluster
 	}
 	if err := options.Criteria.Validate(); err != nil {
@@ -203,6 +205,7 @@ func (s *Session) judge() error {
 	}
 	s.noteCrashes(state)
 	s.state = state
+	s.judging = time.Since(s.judged)
 	s.report.observe(state, s.scope.ObjectOnly)
 	return nil
 }

@@ -14,6 +14,11 @@ import (
 // Tally counts unfinished pods by how they stand by themselves.
 type Tally struct{ Ready, Unready, Terminating int }
 
+// RulesOut reports whether these pods cannot be all of desired, with spare of them allowed to be missing or unready.
+func (t Tally) RulesOut(desired, spare int) bool {
+	return t.Terminating > 0 || t.Unready > spare || t.Ready < desired-spare
+}
+
 func (t *Tally) add(pod *workload.Pod, n int) {
 	switch pod.Standing() {
 	case workload.Counted:

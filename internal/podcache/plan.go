@@ -167,11 +167,11 @@ func kindOf(owner workload.Owner) schema.GroupKind {
 
 // refer notes an owner whose kind may have to be watched.
 func (c *Cache) refer(owner workload.Owner) {
-	if !c.openEnded() || owner.UID == "" {
+	if !c.openEnded() || !owner.Followed() {
 		return
 	}
 	kind := kindOf(owner)
-	if _, known := c.owners[kind]; !known && kind != conn.Pods.GroupKind() && kind != (schema.GroupKind{Kind: "Node"}) {
+	if _, known := c.owners[kind]; !known && kind != conn.Pods.GroupKind() {
 		c.unfollowed[kind] = true
 	}
 }
