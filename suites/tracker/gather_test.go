@@ -11,6 +11,7 @@ import (
 	. "github.com/onsi/gomega/gstruct"
 
 	"github.com/allpods/allpods/framework/checker"
+	. "github.com/allpods/allpods/matchers"
 	"github.com/allpods/allpods/suites/internal/faultproxy"
 	"github.com/allpods/allpods/suites/internal/fixture"
 	"github.com/allpods/allpods/suites/internal/stage"
