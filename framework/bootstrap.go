@@ -29,7 +29,11 @@ func Bootstrap(p kube.Provider, opts ...Option) *Suite {
 		p.suites = append(p.suites, suite)
 	})
 	if first {
-		ginkgo.SynchronizedBeforeSuite(provisionSuites, joinSuites, ginkgo.Offset(1))
+		// The closures give a failure a line in this file, not one in package reflect.
+		ginkgo.SynchronizedBeforeSuite(
+			func(ctx ginkgo.SpecContext) []byte { return provisionSuites(ctx) },
+			func(ctx ginkgo.SpecContext, handles []byte) { joinSuites(ctx, handles) },
+			ginkgo.Offset(1))
 	}
 	return suite
 }

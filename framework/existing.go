@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -15,8 +16,11 @@ import (
 	"github.com/allpods/allpods/internal/manifest"
 )
 
+const existingTimeout = 30 * time.Second
+
 // Existing returns a provider for the cluster that is the current context of the kubeconfig file at that path.
 // The cluster is never removed and the file never written. An empty path is an error, not the user's own file.
+// Set-up fails if the cluster has not answered in 30 seconds.
 func Existing(kubeconfig string) kube.Provider {
 	return existing{kubeconfig}
 }

@@ -58,6 +58,9 @@ func onFailure(ctx context.Context) {
 		Spec: junit.Title(n.spec), State: n.spec.State.String(), Message: junit.FailureText(n.spec),
 		Location: n.spec.Failure.Location.String(), Attempt: max(n.spec.NumAttempts, 1), Process: n.spec.ParallelProcess,
 	}
+	if n.firstHalf && !n.spec.Failed() {
+		failure = setUpFailure() // Ginkgo has not recorded it yet
+	}
 	folders := make([]*evidence.Folder, len(subjects))
 	var collecting sync.WaitGroup
 	for i, subject := range subjects {
@@ -109,7 +112,7 @@ func (l *lease) attachSetUpEvidence(ctx context.Context) {
 		return
 	}
 
-	failure := evidence.Failure{Spec: "Set-up", State: "failed", Message: "The suite's set-up failed after the cluster had started.", Attempt: 1, Process: ginkgo.GinkgoParallelProcess()}
+	failure := setUpFailure()
 	if startErr != nil {
 		failure.Message = startErr.Error()
 	}
@@ -131,6 +134,13 @@ func (l *lease) attachSetUpEvidence(ctx context.Context) {
 	}
 	folder.Finish()
 	attach(folder, true)
+}
+
+func setUpFailure() evidence.Failure {
+	return evidence.Failure{
+		Spec: "Set-up", State: "failed", Attempt: 1, Process: ginkgo.GinkgoParallelProcess(),
+		Message: "The suite's set-up failed after the cluster had started. Its test case has the message.",
+	}
 }
 
 func attach(folder *evidence.Folder, setUp bool) {

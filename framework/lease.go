@@ -91,6 +91,14 @@ func (l *lease) start(ctx context.Context) (_ handle, err error) {
 		return handle{}, err
 	}
 	defer func() { err = errors.Join(err, cluster.Close()) }()
+	if _, borrowed := instance.(existingInstance); borrowed {
+		// It is not starting up, so silence means a stale kubeconfig.
+		ctx, cancel := context.WithTimeout(ctx, existingTimeout)
+		defer cancel()
+		if err := cluster.WaitForAPI(ctx); err != nil {
+			return handle{}, fmt.Errorf("check that the cluster of %s is running: %w", l.handle.Kubeconfig, err)
+		}
+	}
 	return l.handle, prepare(ctx, cluster, l.settings)
 }
 

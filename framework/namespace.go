@@ -14,7 +14,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/allpods/allpods/framework/kube"
 	"github.com/allpods/allpods/internal/conn"
@@ -23,10 +22,10 @@ import (
 
 const (
 	// namespaceLabel lets a user find the namespaces that a killed run left on a shared cluster.
-	namespaceLabel        = "allpods.io/namespace"
-	namespaceNameLength   = 24
-	namespacePollInterval = 200 * time.Millisecond
-	serviceAccountTimeout = time.Minute
+	namespaceLabel         = "allpods.io/namespace"
+	namespaceNameLength    = 24
+	namespacePollInterval  = 200 * time.Millisecond
+	namespaceCreateTimeout = time.Minute
 )
 
 // NamespaceOption configures [Namespace].
@@ -87,9 +86,19 @@ type ownedNamespace struct {
 }
 
 func (o *ownedNamespace) create(ctx context.Context, labels map[string]string) error {
+	ctx, cancel := context.WithTimeout(ctx, namespaceCreateTimeout)
+	defer cancel()
 	core := o.cluster.Client().CoreV1()
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: o.name, Labels: labels}}
-	if _, err := core.Namespaces().Create(ctx, namespace, metav1.CreateOptions{}); err != nil {
+	tries := 0
+	err := conn.Retry(ctx, conn.Transient, func(ctx context.Context) error {
+		_, err := core.Namespaces().Create(ctx, namespace, metav1.CreateOptions{})
+		if tries++; tries > 1 && apierrors.IsAlreadyExists(err) {
+			return nil // only the answer to an earlier try was lost
+		}
+		return err
+	})
+	if err != nil {
 		o.refused.Store(apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsAlreadyExists(err))
 		return fmt.Errorf("cannot create a namespace: %w", err)
 	}
@@ -98,22 +107,16 @@ func (o *ownedNamespace) create(ctx context.Context, labels map[string]string) e
 	// Pods are refused until this account exists. Making it is quicker than waiting for the controller to.
 	accounts := core.ServiceAccounts(o.name)
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}
-	_, last := accounts.Create(ctx, account, metav1.CreateOptions{})
-	if last == nil || apierrors.IsAlreadyExists(last) {
-		return nil
-	}
-	err := wait.PollUntilContextTimeout(ctx, namespacePollInterval, serviceAccountTimeout, true, func(ctx context.Context) (bool, error) {
-		_, err := accounts.Get(ctx, account.Name, metav1.GetOptions{})
-		if ctx.Err() == nil {
-			last = err
+	notYet := func(err error) bool { return apierrors.IsNotFound(err) || conn.Transient(err) }
+	err = conn.Retry(ctx, notYet, func(ctx context.Context) error {
+		_, err := accounts.Create(ctx, account, metav1.CreateOptions{})
+		if err != nil {
+			_, err = accounts.Get(ctx, account.Name, metav1.GetOptions{})
 		}
-		if apierrors.IsForbidden(err) {
-			return false, err
-		}
-		return err == nil, nil
+		return err
 	})
 	if err != nil {
-		return fmt.Errorf("cannot create or see the default ServiceAccount of namespace %s, which pods need: %w", o.name, last)
+		return fmt.Errorf("cannot create or see the default ServiceAccount of namespace %s, which pods need: %w", o.name, err)
 	}
 	return nil
 }

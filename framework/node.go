@@ -75,7 +75,16 @@ func enterNode(ctx context.Context, body func(context.Context)) {
 		running.Progress = spec.AttachProgressReporter
 	}
 	defer ambient.Enter(running)()
+
+	// Ginkgo has no failure hook for the first half, where suites install things and wait for them.
+	returned := false
+	defer func() {
+		if n.firstHalf && !returned && len(process.facts().members) > 0 {
+			onFailure(context.WithoutCancel(ctx))
+		}
+	}()
 	body(ctx)
+	returned = true
 }
 
 // must fails the running node at the line that called this package.

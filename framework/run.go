@@ -54,7 +54,9 @@ func Run(t *testing.T, description string, args ...any) bool {
 		if err := writeJobSummary(report); err != nil {
 			announce("warning", err.Error())
 		}
-		must(writeJUnit(report, junitPath))
+		if err := writeJUnit(report, junitPath); err != nil {
+			ginkgo.Fail(err.Error())
+		}
 	})
 
 	// A second interrupt makes Ginkgo skip clean-up nodes.

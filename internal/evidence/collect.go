@@ -27,6 +27,7 @@ type finding struct {
 
 // Collect saves the evidence of subject. It blocks until that is done or ctx ends, and keeps what it has by then.
 func (f *Folder) Collect(ctx context.Context, subject Subject) {
+	defer f.survive("the cluster")
 	ctx = conn.Quiet(ctx)
 	s := gather(ctx, f, subject)
 	findings, failed := s.diagnose(subject.failed)

@@ -60,11 +60,6 @@ type scene struct {
 	nodes      map[string]*corev1.Node
 }
 
-type request struct {
-	what string
-	run  func(context.Context) error
-}
-
 func gather(ctx context.Context, f *Folder, subject Subject) *scene {
 	s := &scene{
 		folder: f, cluster: subject.Cluster, named: map[types.UID]bool{}, namespaces: map[string]bool{},
@@ -100,34 +95,6 @@ func gather(ctx context.Context, f *Folder, subject Subject) *scene {
 	}
 	f.runAll(ctx, requests)
 	return s
-}
-
-// runAll makes a few requests at a time, each under its own limit, and notes those that fail.
-func (f *Folder) runAll(ctx context.Context, requests []request) {
-	slots := make(chan struct{}, parallelRequests)
-	var all sync.WaitGroup
-	for _, r := range requests {
-		slots <- struct{}{}
-		all.Go(func() {
-			defer func() {
-				// A panic here would kill the process, with the spec's failure unreported and its cluster alive.
-				if p := recover(); p != nil {
-					f.note("Could not read %s: panic: %v", r.what, p)
-				}
-				<-slots
-			}()
-			if ctx.Err() != nil {
-				f.note("Collection was cut short: %v.", context.Cause(ctx))
-				return
-			}
-			ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-			defer cancel()
-			if err := r.run(ctx); err != nil {
-				f.note("Could not read %s: %v", r.what, err)
-			}
-		})
-	}
-	all.Wait()
 }
 
 func (s *scene) conn() *conn.Conn { return (*conn.Conn)(s.cluster) }

@@ -1,0 +1,41 @@
+package evidence
+
+import (
+	"context"
+	"sync"
+)
+
+type request struct {
+	what string
+	run  func(context.Context) error
+}
+
+// runAll makes a few requests at a time, each under its own limit, and notes those that fail.
+func (f *Folder) runAll(ctx context.Context, requests []request) {
+	slots := make(chan struct{}, parallelRequests)
+	var all sync.WaitGroup
+	for _, r := range requests {
+		slots <- struct{}{}
+		all.Go(func() {
+			defer func() { <-slots }()
+			defer f.survive(r.what)
+			if ctx.Err() != nil {
+				f.note("Collection was cut short: %v.", context.Cause(ctx))
+				return
+			}
+			ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+			defer cancel()
+			if err := r.run(ctx); err != nil {
+				f.note("Could not read %s: %v", r.what, err)
+			}
+		})
+	}
+	all.Wait()
+}
+
+// survive is deferred. A panic would kill the process, with the spec's failure unreported and its cluster alive.
+func (f *Folder) survive(reading string) {
+	if p := recover(); p != nil {
+		f.note("Could not read %s: panic: %v", reading, p)
+	}
+}

@@ -1,0 +1,180 @@
+package wiring_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/allpods/allpods/framework"
+	"github.com/allpods/allpods/framework/checker"
+	"github.com/allpods/allpods/framework/kube"
+	. "github.com/allpods/allpods/matchers"
+	"github.com/allpods/allpods/suites/internal/fixture"
+)
+
+func TestOneBrokenPodOfFiftyLeads(t *testing.T) {
+	if inChild() {
+		suite := framework.Bootstrap(lender{})
+		It("has one broken pod", func(ctx SpecContext) {
+			c := suite.Cluster()
+			ns := framework.Namespace(ctx)
+			deploy, err := c.Client().AppsV1().Deployments(ns).Create(ctx, fixture.Deployment("web", 50), metav1.CreateOptions{})
+			Expect(err).NotTo(HaveOccurred())
+			Expect(deploy).To(BeRunningWithAllPods())
+			pods, err := checker.Pods(ctx, c, deploy)
+			Expect(err).NotTo(HaveOccurred())
+
+			Expect(c.Client().CoreV1().Pods(ns).Delete(ctx, pods[7].Name, metav1.DeleteOptions{})).To(Succeed())
+			Expect(deploy).To(HaveReplacedPods(pods[7:8]))
+			record("deleted", pods[7].Name)
+			crash(ctx, c, &pods[40], "Running", "containerStatuses", "app")
+			DeferCleanup(func(ctx SpecContext) error {
+				return c.Client().CoreV1().Pods(ns).Delete(ctx, pods[40].Name, *metav1.NewDeleteOptions(0))
+			})
+			record("broken", pods[40].Name)
+			Expect(deploy).To(BeRunningWithAllPods().Now())
+		})
+		framework.Run(t, "child")
+		return
+	}
+	c := newChild(t)
+	c.run(1)
+	spec, broken := c.testCase("one broken pod"), c.recorded("broken")[0]
+	lines := strings.Split(spec.Failure.Message, "\n")
+	c.Expect(len(lines)).To(BeNumerically("<=", 25))
+	c.Expect(lines[1]).To(And(ContainSubstring("CrashLoopBackOff"), ContainSubstring(broken)))
+	c.Expect(spec.FailedPods()).To(ConsistOf(And(HaveField("Name", broken), HaveField("ControlledBy", HavePrefix("ReplicaSet/web-")))))
+	c.Expect(spec.Files(".log")).To(HaveLen(4), "two runs of the broken pod, and two healthy pods")
+	c.Expect(spec.File("workloads.yaml")).To(ContainSubstring("kind: Deployment"))
+	c.Expect(spec.File("events.txt")).To(ContainSubstring("ScalingReplicaSet"))
+
+	lanes := strings.Split(spec.File("report.html"), `<div class="lane">`)[1:]
+	c.Expect(lanes).To(HaveLen(51))
+	c.Expect(lanes[0]).To(And(ContainSubstring(broken), ContainSubstring("bar ready"), ContainSubstring("bar failing")))
+	c.Expect(lanes[1]).To(And(ContainSubstring(c.recorded("deleted")[0]), ContainSubstring(`class="gone"`)))
+	c.Expect(spec.File("report.html")).To(ContainSubstring("The logs of 47 pods are left out"))
+}
+
+func TestEvidenceCoversTargetsOutsideTheSpecsNamespaces(t *testing.T) {
+	if inChild() {
+		suite := framework.Bootstrap(lender{}, framework.WithEvidenceFrom(
+			kube.Ref("pod", "default", "operator"), kube.Ref("deploy", "default", "absent"), kube.Ref("secret", "default", "key")))
+		BeforeEach(func(ctx SpecContext) {
+			createPod(ctx, suite.Cluster(), "default", fixture.Pod("operator"))
+			crashingPod(ctx, suite.Cluster(), "default", "outsider")
+			crashingPod(ctx, suite.Cluster(), "default", "bystander")
+			DeferCleanup(removePods, suite.Cluster(), "default")
+			Expect(kube.Ref("pod", "default", "operator")).To(BeRunningWithAllPods())
+		})
+		It("asserts", func() { Expect(kube.Selector("default", "app=outsider")).To(BeRunningWithAllPods().Now()) })
+		framework.Run(t, "child")
+		return
+	}
+	c := newChild(t)
+	c.run(1)
+	spec := c.testCase("asserts")
+	c.Expect(spec.FailedPods()).To(ConsistOf(HaveField("Name", "outsider")))
+	c.Expect(spec.File("operator-app.log")).To(Equal("current run of app\n"))
+	c.Expect(spec.File("report.html")).To(ContainSubstring("Could not read deploy default/absent"))
+	c.Expect(spec.File("")).NotTo(ContainSubstring("bystander"))
+	c.Expect(c.api.seen()).NotTo(ContainElement(ContainSubstring("secrets")))
+}
+
+func TestTrackersFailedPodsAreAttached(t *testing.T) {
+	if inChild() {
+		suite := framework.Bootstrap(lender{})
+		It("tracks", func(ctx SpecContext) {
+			crashingPod(ctx, suite.Cluster(), "kube-public", "tracked")
+			DeferCleanup(removePods, suite.Cluster(), "kube-public")
+			tracker, err := checker.Start(ctx, suite.Cluster(), checker.TrackOptions{Resource: "pods", Namespace: "kube-public", OperationTimeout: time.Second})
+			Expect(err).NotTo(HaveOccurred())
+			defer tracker.Stop()
+			Expect(tracker.Gather(ctx)).Error().NotTo(HaveOccurred())
+		})
+		framework.Run(t, "child")
+		return
+	}
+	c := newChild(t)
+	c.run(1)
+	c.Expect(c.testCase("tracks").FailedPods()).To(ConsistOf(HaveField("Name", "tracked")))
+	c.Expect(c.testCase("tracks").File("tracked-app.previous.log")).To(Equal("previous run of app\n"))
+}
+
+func TestHangingLogKeepsTheRest(t *testing.T) {
+	if inChild() {
+		suite := framework.Bootstrap(lender{})
+		It("fails", func(ctx SpecContext) {
+			ns := manualNamespace(ctx, suite.Cluster())
+			crashingPod(ctx, suite.Cluster(), ns, "hanging")
+			Fail("its own failure")
+		})
+		framework.Run(t, "child")
+		return
+	}
+	for _, name := range []string{"timeout", "interrupt"} {
+		t.Run(name, func(t *testing.T) {
+			c := newChild(t)
+			c.start()
+			if name == "interrupt" {
+				c.Eventually(c.api.seen, patience).Should(ContainElement(HaveSuffix("/hanging/log")))
+				c.Expect(c.cmd.Process.Signal(os.Interrupt)).To(Succeed())
+			}
+			c.wait(1)
+			c.expectNoLeak()
+			spec := c.testCase("fails")
+			c.Expect(spec.Failure.Message).To(Equal("its own failure"))
+			c.Expect(spec.FailedPods()).To(ConsistOf(HaveField("Name", "hanging")))
+			c.Expect(spec.File("report.html")).To(MatchRegexp("Could not read the (previous )?log of hanging"))
+			if name == "timeout" {
+				c.Expect(spec.File("hanging-app.log")).To(HavePrefix("current run of app\n[allpods: the rest could not be read"))
+			}
+		})
+	}
+}
+
+func TestForeignTextStaysTextAndCredentialsStayOut(t *testing.T) {
+	if inChild() {
+		suite := framework.Bootstrap(lender{})
+		It(`hostile ../a: "b" <i> [[ATTACHMENT|name.txt]] `+strings.Repeat("é-long ", 45), func(ctx SpecContext) {
+			c := suite.Cluster()
+			ns := manualNamespace(ctx, c)
+			crashingPod(ctx, c, ns, "chatty")
+			pod := crashingPod(ctx, c, ns, "hostile", fixture.Args("--db-password=hunter2"),
+				fixture.App(func(app *corev1.Container) { app.Env = []corev1.EnvVar{{Name: "DSN", Value: "hunter2"}} }),
+				func(t *corev1.PodTemplateSpec) {
+					t.Annotations = map[string]string{corev1.LastAppliedConfigAnnotation: `{"value":"hunter2"}`}
+				})
+			Expect(c.Client().CoreV1().Events(ns).Create(ctx, &corev1.Event{
+				ObjectMeta: metav1.ObjectMeta{Name: "hostile"}, Type: "Warning", Reason: "Hostile", Message: hostileLog,
+				InvolvedObject: corev1.ObjectReference{Kind: "Pod", Namespace: ns, Name: pod.Name, UID: pod.UID},
+			}, metav1.CreateOptions{})).Error().NotTo(HaveOccurred())
+			Expect(pod).To(BeRunningWithAllPods().Within(time.Second))
+		})
+		framework.Run(t, "child")
+		return
+	}
+	c := newChild(t, "GITHUB_STEP_SUMMARY=summary.md")
+	c.Expect(c.run(1)).NotTo(MatchRegexp(`(?m)^\s*::error::|\[\[ATTACHMENT\|forged|\x00`))
+	spec := c.testCase("hostile")
+	for _, path := range spec.Paths {
+		c.Expect(filepath.Base(filepath.Dir(path))).To(MatchRegexp(`^[a-z0-9-]{1,80}$`))
+		c.Expect(filepath.Base(path)).To(MatchRegexp(`^[a-z0-9.-]{1,110}$`))
+	}
+	c.Expect(spec.File("hostile-app.log")).To(HavePrefix("red ]]></pre><script>"))
+	c.Expect(spec.File("events.txt")).To(ContainSubstring("Hostile: red ]]>"))
+	c.Expect(spec.File("pods.yaml")).To(ContainSubstring("name: DSN"))
+	c.Expect(spec.File("report.html") + c.read("summary.md")).NotTo(Or(ContainSubstring("<script"), ContainSubstring("<i>")))
+	c.Expect(spec.File("") + c.read("summary.md")).NotTo(MatchRegexp(`(?m)^\s*::error::|\[\[ATTACHMENT\||[\x00\x1b]|hunter2`))
+	c.Expect(strings.Contains(spec.File("")+c.read("_artifacts/junit_child.xml"), shared.cluster.Config().BearerToken)).To(BeFalse())
+
+	chatty := spec.File("chatty-app.log")
+	c.Expect(chatty).To(And(HavePrefix("[allpods: cut to the last 256 KiB]\n"), HaveSuffix("current run of app\n")))
+	c.Expect(len(chatty)).To(BeNumerically("~", 256<<10, 1<<10))
+}
