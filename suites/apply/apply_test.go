@@ -123,6 +123,7 @@ func TestACRDAndItsObjectsChangeTogether(t *testing.T) {
 }
 
 func TestABrokenManifestAppliesNothing(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ document, want string }{
 		"syntax":        {secret + "a: b: c\n", "app.yaml: document 2, line 9: invalid YAML"},
 		"unknown field": {secret + "dta: {}\n", "app.yaml: document 2, line 6: Secret key: failed to create typed patch object"},

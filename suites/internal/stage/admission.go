@@ -11,6 +11,7 @@ import (
 	registration "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
 )
 
 // Refusal is the message of [Stage.Refuse].
@@ -31,28 +32,29 @@ func rule(operation registration.OperationType, resources ...string) registratio
 // Refusing a controller's writes stops it for this namespace alone.
 func (s *Stage) Refuse(operation registration.OperationType, resources ...string) (allow func()) {
 	s.T.Helper()
-	policy := Create(s, &registration.ValidatingAdmissionPolicy{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: s.NS + "-"},
+	// The probe has the policy's name, so that no other policy can answer for this one.
+	named := metav1.ObjectMeta{Name: s.NS + "-" + rand.String(5)}
+	Create(s, &registration.ValidatingAdmissionPolicy{
+		ObjectMeta: named,
 		Spec: registration.ValidatingAdmissionPolicySpec{
 			MatchConstraints: &registration.MatchResources{
 				NamespaceSelector: s.selector(),
 				ResourceRules: []registration.NamedRuleWithOperations{
 					{RuleWithOperations: rule(operation, resources...)},
-					{RuleWithOperations: rule(registration.Create, "configmaps"), ResourceNames: []string{"probe"}},
+					{RuleWithOperations: rule(registration.Create, "configmaps"), ResourceNames: []string{named.Name}},
 				},
 			},
 			Validations: []registration.Validation{{Expression: "false", Message: Refusal}},
 		},
 	})
 	binding := Create(s, &registration.ValidatingAdmissionPolicyBinding{
-		ObjectMeta: metav1.ObjectMeta{Name: policy.Name},
+		ObjectMeta: named,
 		Spec: registration.ValidatingAdmissionPolicyBindingSpec{
-			PolicyName: policy.Name, ValidationActions: []registration.ValidationAction{registration.Deny},
+			PolicyName: named.Name, ValidationActions: []registration.ValidationAction{registration.Deny},
 		},
 	})
 	probe := func() error {
-		_, err := s.Client.CoreV1().ConfigMaps(s.NS).Create(s.Ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "probe"}},
-			metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		_, err := s.Client.CoreV1().ConfigMaps(s.NS).Create(s.Ctx, &corev1.ConfigMap{ObjectMeta: named}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		return err
 	}
 	s.Eventually(probe).Should(gomega.MatchError(gomega.ContainSubstring(Refusal)))

@@ -18,9 +18,9 @@ const (
 	// Brief is how long to watch for something that must not happen.
 	Brief = 4 * time.Second
 	// Patience bounds a wait for something that must happen, on a machine that may be very busy.
-	Patience = 2 * time.Minute
+	Patience = 3 * time.Minute
 	// waitLimit is the matchers' default. It outlasts Patience, so a test tells giving up from timing out.
-	waitLimit = 3 * time.Minute
+	waitLimit = 4 * time.Minute
 )
 
 // Stage is one test's namespace on the shared cluster. Its methods fail the test on any error.
