@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/connrotation"
 
 	"github.com/allpods/allpods/framework/kube"
 )
@@ -26,6 +27,7 @@ type Proxy struct {
 	token    string
 	server   *httptest.Server
 	upstream *http.Transport
+	dialer   *connrotation.Dialer
 	sockets  atomic.Int64
 
 	mu      sync.Mutex
@@ -49,9 +51,10 @@ func Start(t *testing.T, config *rest.Config) *Proxy {
 	if err != nil {
 		t.Fatal(err)
 	}
+	dialer := connrotation.NewDialer(new(net.Dialer).DialContext)
 	p := &Proxy{
-		t: t, token: config.BearerToken, watches: map[*openWatch]bool{},
-		upstream: &http.Transport{TLSClientConfig: trust, ForceAttemptHTTP2: true},
+		t: t, token: config.BearerToken, dialer: dialer, watches: map[*openWatch]bool{},
+		upstream: &http.Transport{DialContext: dialer.DialContext, TLSClientConfig: trust, ForceAttemptHTTP2: true},
 	}
 	silent := log.New(io.Discard, "", 0)
 	p.server = httptest.NewUnstartedServer(&httputil.ReverseProxy{
@@ -74,7 +77,7 @@ func Start(t *testing.T, config *rest.Config) *Proxy {
 func (p *Proxy) Close() {
 	p.DropConnections()
 	p.server.Close()
-	p.upstream.CloseIdleConnections()
+	p.dialer.CloseAll()
 }
 
 // Config returns a configuration that leads through the proxy, with client-go's defaults for all else.
