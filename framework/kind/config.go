@@ -39,10 +39,10 @@ func readConfig(path string) (*v1alpha4.Cluster, error) {
 		if errors.Is(err, io.EOF) {
 			break
 		}
-		if err == nil {
-			config, err = decodeDocument(document.Content[0], values, config)
-		}
 		if err != nil {
+			return nil, fmt.Errorf("document %d: %w%s", number, err, manifest.Hint("\n"+string(data)))
+		}
+		if config, err = decodeDocument(document.Content[0], values, config); err != nil {
 			return nil, fmt.Errorf("document %d: %w", number, err)
 		}
 	}
@@ -61,8 +61,10 @@ func decodeDocument(root *yaml.Node, values *yaml.Decoder, earlier *v1alpha4.Clu
 		return earlier, nil
 	case earlier != nil:
 		return nil, fmt.Errorf("line %d: a second document, which kind would ignore: keep one cluster in a file", root.Line)
-	case config == nil || config.Kind != configKind || config.APIVersion != configAPIVersion:
-		return nil, errors.Join(fmt.Errorf("line %d: %s", root.Line, configHeader), err)
+	case err != nil && (config == nil || config.Kind == ""):
+		return nil, fmt.Errorf("line %d: %s: %w", root.Line, configHeader, err)
+	case config.Kind != configKind || config.APIVersion != configAPIVersion:
+		return nil, fmt.Errorf("line %d: %s, not with %+q and %+q", root.Line, configHeader, config.Kind, config.APIVersion)
 	}
 	return config, err
 }
