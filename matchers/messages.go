@@ -30,7 +30,7 @@ func (c check) word(session *observe.Session, failure *observe.Failure) *message
 		summary = strings.TrimSpace(summary + " (" + failure.Why + ")")
 	}
 	if errors.Is(failure, observe.ErrGaveUp) && c.canGiveUp {
-		details += "\n  to wait for the whole timeout, use .WithoutFailFast()"
+		details += "\n  to turn off giving up early, use .WithoutFailFast()"
 	}
 	return &messages{failure: headline("%s %s: %s", state.Subject, c.fails, summary) + details}
 }

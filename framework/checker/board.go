@@ -3,6 +3,7 @@ package checker
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -148,12 +149,10 @@ func (b *board) touch(t *tracked) {
 func (b *board) judgeChanged(ctx context.Context) {
 	for _, t := range b.changed {
 		t.changed = false
-		if b.objects[t.root.UID] != t {
-			continue
+		if t.mayHaveLeft && b.objects[t.root.UID] == t {
+			b.leftOrDeleted(ctx, t)
 		}
-		if t.mayHaveLeft && b.stillExists(ctx, t) {
-			b.drop(t)
-		} else if t.outcome == waiting && b.mayEnd(t) {
+		if b.objects[t.root.UID] == t && t.outcome == waiting && b.mayEnd(t) {
 			b.judge(ctx, t)
 		}
 	}
@@ -161,17 +160,18 @@ func (b *board) judgeChanged(ctx context.Context) {
 	b.changed = b.changed[:0]
 }
 
-// stillExists tells an object that left the field selector from one that was deleted, as a watch does not.
-func (b *board) stillExists(ctx context.Context, t *tracked) bool {
+// leftOrDeleted drops an object that only left the field selector, which a watch reports as a deletion.
+func (b *board) leftOrDeleted(ctx context.Context, t *tracked) {
 	t.mayHaveLeft = false
 	ctx, cancel := b.syncContext(ctx, ctx)
 	defer cancel()
-	var live metav1.Object
-	err := conn.Retry(ctx, conn.Transient, func(ctx context.Context) (err error) {
-		live, err = b.conn.Dynamic().Resource(b.resource.GroupVersionResource).Namespace(t.root.Namespace).Get(ctx, t.root.Name, metav1.GetOptions{})
-		return err
-	})
-	return err == nil && live.GetUID() == t.root.UID
+	switch exists, err := b.cache.Exists(ctx, t.root); {
+	case exists:
+		b.drop(t)
+	case err != nil && t.outcome == waiting:
+		// It must not count as deleted: its pods could be force-deleted.
+		b.end(t, failed, unjudged(t, fmt.Errorf("it left the field selector or was deleted: %w", err)))
+	}
 }
 
 // drop forgets an object, and takes it out of the counts.

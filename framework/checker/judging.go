@@ -68,6 +68,7 @@ func (b *board) confirmFailures(life context.Context) {
 	ctx, cancel := context.WithTimeoutCause(life, confirmLimit, observe.ErrNoAnswer)
 	defer cancel()
 	err := b.cache.CatchUp(ctx)
+	b.judgeChanged(life)
 	doubted := b.doubted
 	b.doubted = nil
 	for _, t := range doubted {
@@ -83,7 +84,6 @@ func (b *board) confirmFailures(life context.Context) {
 			b.end(t, how, f)
 		}
 	}
-	b.judgeChanged(life)
 }
 
 // assess returns how t stands. If it is still waiting, its timer is set.
@@ -95,7 +95,7 @@ func (b *board) assess(ctx context.Context, t *tracked) (outcome, *failure) {
 	broken := b.cache.Broken() != nil
 	switch {
 	case err != nil:
-		return failed, &failure{why: err.Error(), state: workload.State{Subject: t.root.String(), Exists: true}}
+		return failed, unjudged(t, err)
 	case !broken && state.Running && !t.deleted():
 		return running, nil
 	case !broken && state.Running && t.root.Gone:

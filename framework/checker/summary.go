@@ -85,17 +85,17 @@ func (b *board) final(ctx context.Context) result {
 	}
 	if r.Failed > 0 {
 		err.kinds = append(err.kinds, ErrGaveUp)
-		err.text += "\nto wait for the whole OperationTimeout, set FailFastAfter below zero"
+		err.text += "\nto turn off giving up early, set FailFastAfter below zero"
 	}
 	r.FailedPods, r.err = failedPods(failures), err
 	return r
 }
 
-// explain adds events and logs to an object's state, unless it has recovered since it failed.
+// explain adds events and logs to an object's state, unless it has begun to recover since it failed.
 func (b *board) explain(ctx context.Context, t *tracked) workload.State {
 	snapshot := b.snapshot(t)
 	state, err := workload.Judge(snapshot, b.criteria)
-	if err != nil || state.Running {
+	if err != nil || state.Running || state.StatusBehind || len(state.FailedPods()) < len(t.failure.state.FailedPods()) {
 		return t.failure.state
 	}
 	state = b.fetcher.Sharpen(ctx, b.conn, snapshot, b.criteria, state)

@@ -46,6 +46,10 @@ type failure struct {
 	state workload.State
 }
 
+func unjudged(t *tracked, err error) *failure {
+	return &failure{why: err.Error(), state: workload.State{Subject: t.root.String(), Exists: true}}
+}
+
 func (t *tracked) name() types.NamespacedName {
 	return types.NamespacedName{Namespace: t.root.Namespace, Name: t.root.Name}
 }

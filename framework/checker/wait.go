@@ -89,7 +89,7 @@ func wait(ctx context.Context, c *kube.Cluster, target any, goal observe.Goal, o
 		state := session.Explain()
 		err = fmt.Errorf("%s %s: %s (%w)%s", state.Subject, complaint, state.Summary(), failure, session.Details())
 		if errors.Is(failure, ErrGaveUp) {
-			err = fmt.Errorf("%w\n  to wait for the whole timeout, set FailFastAfter below zero", err)
+			err = fmt.Errorf("%w\n  to turn off giving up early, set FailFastAfter below zero", err)
 		}
 	}
 	return session.State(), err

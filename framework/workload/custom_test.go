@@ -52,7 +52,7 @@ func TestCustomKind(t *testing.T) {
 		{name: "too many", objects: objects{counted(1, 1), a, b}, fails: "too many"},
 		{name: "too many in one ReplicaSet are no group", objects: with(counted(1, 1), inSet), fails: "too many"},
 		{name: "a string generation", objects: with(widget(nil, fields{"observedGeneration": "1"}), inSet)},
-		{name: "an old string generation", objects: with(widget(nil, fields{"observedGeneration": "0"}), inSet), fails: "no controller"},
+		{name: "an old string generation", objects: with(widget(nil, fields{"observedGeneration": "0"}), inSet), fails: "has observed 0"},
 		{name: "Ready", objects: objects{ready("True", 2), a}},
 		{name: "not Ready", objects: objects{ready("False", 2), a}, fails: "Ready is False"},
 		{name: "Ready long ago", objects: objects{ready("True", 1), a}, fails: "older generation"},

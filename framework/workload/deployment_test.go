@@ -52,7 +52,7 @@ func TestDeployment(t *testing.T) {
 		{name: "zero allowed", objects: sample.Web(0), criteria: workload.Criteria{AllowZero: true}},
 		{name: "zero pinned", objects: sample.Web(0), criteria: workload.Criteria{Replicas: ptr.To(0)}},
 		{name: "pinned otherwise", objects: objects{web, rs, a, b}, criteria: workload.Criteria{Replicas: ptr.To(1)}, fails: "2 replicas, not 1"},
-		{name: "counters behind", objects: objects{changed(func(d *appsv1.Deployment) { d.Status.AvailableReplicas = 1 }), rs, a, b}, fails: "reports 1 of 2"},
+		{name: "counters behind", objects: objects{changed(func(d *appsv1.Deployment) { d.Status.AvailableReplicas = 1 }), rs, a, b}, fails: "still counts 2 pods, 1 available"},
 		{name: "minReadySeconds", fails: "minReadySeconds (30)",
 			objects: objects{changed(func(d *appsv1.Deployment) { d.Spec.MinReadySeconds, d.Status.AvailableReplicas = 30, 0 }), rs, a, b}},
 		{name: "deleted", objects: objects{web}, adjust: gone, criteria: workload.Criteria{AllowZero: true}, fails: "it was deleted"},

@@ -94,7 +94,7 @@ func (j *judgement) observed(n *node, generation int64) bool {
 	switch {
 	case generation >= n.Generation:
 		return true
-	case generation == 0:
+	case generation == 0 && len(n.pods)+len(n.children) == 0:
 		j.problem(n, "NotObserved", noController)
 	default:
 		j.problem(n, "NotObserved", "its controller has not seen the spec: the generation is %d, and it has observed %d", n.Generation, generation)
@@ -158,7 +158,7 @@ func (j *judgement) agree(n *node, desired int, reported counters) {
 	if reported.replicas <= desired && reported.available >= desired-j.criteria.AllowUnready {
 		return
 	}
-	behind := about(n, "StatusBehind", Passing, "its status reports %d of %s available", reported.available, prose.Count(reported.replicas, "pod"))
+	behind := about(n, "StatusBehind", Passing, "its status still counts %s, %d available", prose.Count(reported.replicas, "pod"), reported.available)
 	if reported.minReadySeconds == 0 {
 		j.behind = append(j.behind, behind)
 		return

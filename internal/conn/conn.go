@@ -77,6 +77,7 @@ func New(cfg *rest.Config, settings Settings) (*Conn, error) {
 		own.Proxy = utilnet.NewProxierWithNoProxyCIDR(http.ProxyFromEnvironment)
 	}
 	own.Wrap(c.clock.listen)
+	own.Wrap(noteRefusals)
 
 	var err error
 	if c.http, err = rest.HTTPClientFor(own); err != nil {

@@ -1,6 +1,7 @@
 package conn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,8 +10,10 @@ import (
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/restmapper"
@@ -22,8 +25,21 @@ var ErrUnknownResource = errors.New("unknown resource")
 // discoveryLag is how long a new CRD is given to show up in discovery.
 const discoveryLag = 2 * time.Second
 
-// discover reads what the cluster serves now. Groups whose aggregated API is broken are left out.
-func (c *Conn) discover(ctx context.Context) ([]*restmapper.APIGroupResources, error) {
+// catalog is what a cluster serves, and the groups that it could not tell about, such as a broken aggregated API.
+type catalog struct {
+	discovery.DiscoveryInterface
+	groups []*restmapper.APIGroupResources
+	broken map[schema.GroupVersion]error
+}
+
+// ServerGroupsAndResources keeps the partial failure that restmapper drops.
+func (c *catalog) ServerGroupsAndResources() ([]*metav1.APIGroup, []*metav1.APIResourceList, error) {
+	groups, resources, err := c.DiscoveryInterface.ServerGroupsAndResources()
+	c.broken, _ = discovery.GroupDiscoveryFailedErrorGroups(err)
+	return groups, resources, err
+}
+
+func (c *Conn) discover(ctx context.Context) (*catalog, error) {
 	// The discovery client takes no context, so the transport supplies it.
 	bound := &http.Client{Transport: roundTripper(func(r *http.Request) (*http.Response, error) {
 		return c.http.Transport.RoundTrip(r.WithContext(ctx))
@@ -32,20 +48,20 @@ func (c *Conn) discover(ctx context.Context) ([]*restmapper.APIGroupResources, e
 	if err != nil {
 		return nil, err
 	}
-	groups, err := restmapper.GetAPIGroupResources(client)
-	if err != nil {
+	served := &catalog{DiscoveryInterface: client}
+	if served.groups, err = restmapper.GetAPIGroupResources(served); err != nil {
 		return nil, fmt.Errorf("discovering the cluster's resources: %w", err)
 	}
-	return groups, nil
+	return served, nil
 }
 
 // Mapper returns a mapper over what the cluster serves now.
 func (c *Conn) Mapper(ctx context.Context) (meta.RESTMapper, error) {
-	groups, err := c.discover(ctx)
+	served, err := c.discover(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return restmapper.NewDiscoveryRESTMapper(groups), nil
+	return restmapper.NewDiscoveryRESTMapper(served.groups), nil
 }
 
 // Resolve finds the resource of an address. Nothing is cached, since suites install and replace CRDs.
@@ -61,29 +77,24 @@ func (c *Conn) Resolve(ctx context.Context, address Address) (Resource, error) {
 		return Transient(err) || errors.Is(err, ErrUnknownResource) && time.Since(began) < discoveryLag
 	}
 	err := Retry(ctx, retryable, func(ctx context.Context) error {
-		groups, err := c.discover(ctx)
+		served, err := c.discover(ctx)
 		if err == nil {
-			found, err = find(groups, address)
+			found, err = served.find(address)
 		}
 		return err
 	})
 	return found, err
 }
 
-func find(groups []*restmapper.APIGroupResources, address Address) (Resource, error) {
+func (c *catalog) find(address Address) (Resource, error) {
 	var found []Resource
-	for _, group := range groups {
+	for _, group := range c.groups {
 		if resource, ok := findInGroup(group, address); ok {
 			found = append(found, resource)
 		}
 	}
 	if len(found) == 0 {
-		name := address.Resource
-		if name == "" {
-			name = strings.TrimSpace(address.Kind.GroupKind().String() + " " + address.Kind.Version)
-		}
-		return Resource{}, fmt.Errorf("%w %q: the cluster does not serve it; check the spelling "+
-			"with `kubectl api-resources`, and that its CRD is installed", ErrUnknownResource, name)
+		return Resource{}, c.whyNot(address)
 	}
 	// As in kubectl, built-in groups come first and win. Between two custom ones a guess could judge the wrong object.
 	if len(found) > 1 && !scheme.Scheme.IsGroupRegistered(found[0].Group) {
@@ -91,6 +102,19 @@ func find(groups []*restmapper.APIGroupResources, address Address) (Resource, er
 			address.Resource, found[0].GroupResource().String(), found[1].GroupResource().String())
 	}
 	return found[0], nil
+}
+
+// whyNot returns a transient error if the group that was asked for is broken, and else ErrUnknownResource.
+func (c *catalog) whyNot(address Address) error {
+	name := cmp.Or(address.Resource, strings.TrimSpace(address.Kind.GroupKind().String()+" "+address.Kind.Version))
+	advice := "check the spelling with `kubectl api-resources`, and that its CRD is installed"
+	for version, err := range c.broken {
+		if version.Group != "" && (version.Group == address.Kind.Group || strings.HasSuffix(address.Resource, "."+version.Group)) {
+			return apierrors.NewServiceUnavailable(fmt.Sprintf("the API %s is unavailable: %v", version, err))
+		}
+		advice += fmt.Sprintf("; the API %s is unavailable", version)
+	}
+	return fmt.Errorf("%w %q: the cluster does not serve it; %s", ErrUnknownResource, name, advice)
 }
 
 func findInGroup(group *restmapper.APIGroupResources, address Address) (Resource, bool) {

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -55,10 +56,25 @@ func Transient(err error) bool {
 		strings.Contains(err.Error(), "when reading response body")
 }
 
+type refusalKey struct{}
+
+// noteRefusals tells Retry of the answers that client-go retries by itself, and forgets if the context ends meanwhile.
+func noteRefusals(next http.RoundTripper) http.RoundTripper {
+	return roundTripper(func(r *http.Request) (*http.Response, error) {
+		response, err := next.RoundTrip(r)
+		if refused, asked := r.Context().Value(refusalKey{}).(*atomic.Int32); asked && err == nil && response.Header.Get("Retry-After") != "" {
+			refused.Store(int32(response.StatusCode))
+		}
+		return response, err
+	})
+}
+
 // Retry calls attempt until it returns nil or an error that retryable refuses.
 // When ctx ends first, the error wraps its cause and the last real error.
 func Retry(ctx context.Context, retryable func(error) bool, attempt func(context.Context) error) error {
 	var last error
+	refused := new(atomic.Int32)
+	ctx = context.WithValue(ctx, refusalKey{}, refused)
 	for backoff := Backoff(); ctx.Err() == nil; Sleep(ctx, backoff.Step()) {
 		err := attempt(ctx)
 		switch {
@@ -70,6 +86,9 @@ func Retry(ctx context.Context, retryable func(error) bool, attempt func(context
 		default:
 			last = err
 		}
+	}
+	if code := int(refused.Load()); last == nil && code != 0 {
+		last = fmt.Errorf("the server answered %d (%s)", code, strings.ToLower(http.StatusText(code)))
 	}
 	if last == nil {
 		return context.Cause(ctx)

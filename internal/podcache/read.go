@@ -8,9 +8,11 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/utils/ptr"
 
+	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/conn"
 )
 
@@ -69,6 +71,16 @@ func (c *Cache) ReadControllers(ctx context.Context, all bool) error {
 		return err
 	}
 	return c.follow(ctx)
+}
+
+// Exists asks the server for an object of the Root resource, whether or not it matches the scope's fields.
+func (c *Cache) Exists(ctx context.Context, root *workload.Controller) (bool, error) {
+	byName := source{
+		resource: c.scope.Root, namespace: root.Namespace, client: c.conn.ListWatcher(c.scope.Root, root.Namespace),
+		fields: fields.OneTermEqualSelector("metadata.name", root.Name).String(),
+	}
+	listed, err := byName.list(ctx, 0)
+	return err == nil && len(listed.items) > 0 && listed.items[0].GetUID() == root.UID, err
 }
 
 // reread lists feeds side by side, and applies the lists.
