@@ -101,7 +101,7 @@ func TestCancellingMidWaitIsAnErrorThatKeepsTheCause(t *testing.T) {
 	ctx, cancel := context.WithCancel(s.Ctx)
 	wait := s.Start(deploy, BeRunningWithAllPods().WithContext(ctx)).KeepsWaiting()
 	cancel()
-	s.Expect(wait.Errs(pods[0].Name, "ImagePullBackOff")).To(MatchError(context.Canceled))
+	s.Expect(wait.Errs(pods[0].Name, "ImagePullBackOff").Err()).To(MatchError(context.Canceled))
 }
 
 func TestAnObjectThatWasNeverSeenIsAnError(t *testing.T) {

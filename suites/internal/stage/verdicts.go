@@ -85,14 +85,17 @@ func (w *Wait) Fails(words ...string) string {
 }
 
 // Errs waits for the verdict, which must be an error that has the words.
-func (w *Wait) Errs(words ...string) error {
+func (w *Wait) Errs(words ...string) *Wait {
 	w.s.T.Helper()
 	if w.end(); w.err == nil || !mentions(w.message, words) {
 		w.s.T.Fatalf("want an error that mentions %q, got %s", words, w.message)
 	}
 	w.s.T.Log(w.message)
-	return w.err
+	return w
 }
+
+// Err returns the matcher's error, once the verdict is known.
+func (w *Wait) Err() error { return w.err }
 
 // Fails is [Wait.Fails] for a cluster that is still on its way to the state that the words describe:
 // it matches again until the message has them. A pass or an error on the way fails the test.
