@@ -11,6 +11,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/allpods/allpods/framework/kube"
 	"github.com/allpods/allpods/internal/ambient"
@@ -187,6 +188,14 @@ func TestOnlyACronJobsNextRunCounts(t *testing.T) {
 		})
 		g.Expect(cron).To(CompleteWithin(time.Minute))
 		g.Expect(elapsed()).To(Equal(30 * s))
+	})
+}
+
+func TestASuspendedCronJobSaysSo(t *testing.T) {
+	inBubble(t, "between runs", func(g Gomega) {
+		cron := &batchv1.CronJob{ObjectMeta: sample.Meta("nightly", nil), Spec: batchv1.CronJobSpec{Suspend: ptr.To(true)}}
+		given(cron)
+		g.Expect(failureOf(func(g Gomega) { g.Expect(cron).To(CompleteWithin(s)) })).To(HaveSuffix("it is suspended"))
 	})
 }
 

@@ -181,6 +181,7 @@ func (j *judgement) conclude() {
 		j.Problems = slices.Concat(j.unavailable, j.behind)
 		j.Running = len(j.Problems) == 0
 		j.StatusBehind = !j.Running && len(j.unavailable) == 0
+		j.holds = slices.DeleteFunc(j.reasons, func(c Cause) bool { return c.Outlook != Held })
 		return
 	}
 	j.Problems = append(j.Problems, j.reasons...)

@@ -54,7 +54,8 @@ func (s State) String() string {
 // Text from the cluster is made safe for terminals and CI logs.
 func (s State) Details() string {
 	var lines, consequences []string
-	for _, problem := range s.Problems[:min(len(s.Problems), maxProblems)] {
+	problems := slices.Concat(s.Problems, s.holds)
+	for _, problem := range problems[:min(len(problems), maxProblems)] {
 		if problem.Reason == "Missing" || problem.Reason == "MissingOrdinals" || problem.Reason == "Surplus" {
 			consequences = append(consequences, "  "+clip(problem.Message))
 		} else {

@@ -41,6 +41,9 @@ type State struct {
 	Spare int
 	// ChangesAt is when the verdict may change with no new event. It is zero if it cannot.
 	ChangesAt time.Time
+
+	// holds are the pauses and suspensions of a workload that passes in spite of them.
+	holds []Cause
 }
 
 // ControllerState is one controller of a workload.
