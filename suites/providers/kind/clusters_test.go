@@ -16,6 +16,7 @@ import (
 
 	"github.com/allpods/allpods/framework/kind"
 	"github.com/allpods/allpods/framework/kube"
+	. "github.com/allpods/allpods/matchers"
 	"github.com/allpods/allpods/suites/internal/fixture"
 	"github.com/allpods/allpods/suites/internal/testapp"
 )
@@ -95,6 +96,21 @@ func TestTwoClustersAtOnce(t *testing.T) {
 		}, ContainElement(name)))))
 	})
 
+	t.Run("logs are collected from each node", func(t *testing.T) {
+		g := NewWithT(t)
+		dir := t.TempDir()
+		g.Expect(two.Instance.(kube.LogCollector).CollectLogs(t.Context(), dir)).To(Succeed())
+		g.Expect(dir + "/" + twoNodes.Name + "-worker/kubelet.log").To(BeARegularFile())
+	})
+
+	// Kubernetes takes a while to notice a stopped node, which the next two cases put to use.
+	worker := twoNodes.Name + "-worker"
+	agent, err := two.Client().AppsV1().DaemonSets("default").Create(t.Context(), fixture.DaemonSet("agent"), metav1.CreateOptions{})
+	g.Expect(err).NotTo(HaveOccurred())
+	running := BeRunningWithAllPods().On(two.Cluster).WithContext(t.Context())
+	g.Expect(agent).To(running)
+	engine(g, "kill", worker)
+
 	t.Run("an image of the engine runs under the name that was given", func(t *testing.T) {
 		g := NewWithT(t)
 		name := uniqueName("by-name") + ":dev"
@@ -108,13 +124,6 @@ func TestTwoClustersAtOnce(t *testing.T) {
 		reused.expectRunning(t, pod.Name)
 	})
 
-	t.Run("logs are collected from each node", func(t *testing.T) {
-		g := NewWithT(t)
-		dir := t.TempDir()
-		g.Expect(two.Instance.(kube.LogCollector).CollectLogs(t.Context(), dir)).To(Succeed())
-		g.Expect(dir + "/" + twoNodes.Name + "-worker/kubelet.log").To(BeARegularFile())
-	})
-
 	t.Run("Reuse finds the cluster and its image again", func(t *testing.T) {
 		g := NewWithT(t)
 		g.Expect(reused.Stop(t.Context())).To(Succeed())
@@ -123,6 +132,21 @@ func TestTwoClustersAtOnce(t *testing.T) {
 		g.Expect(err).NotTo(HaveOccurred())
 		g.Expect(log.String()).To(ContainSubstring("every node has image"))
 		again.expectRunning(t, "first")
+	})
+
+	t.Run("a workload with a pod on a stopped node fails and names the node", func(t *testing.T) {
+		g := NewWithT(t)
+		g.Eventually(two.Client().CoreV1().Nodes().Get).WithArguments(t.Context(), worker, metav1.GetOptions{}).
+			WithTimeout(2 * time.Minute).WithPolling(time.Second).
+			Should(HaveField("Spec.Taints", ContainElement(HaveField("Key", corev1.TaintNodeUnreachable))))
+		g.Eventually(agent).WithTimeout(time.Minute).WithPolling(time.Second).ShouldNot(running)
+
+		patient := running.Within(2 * time.Second)
+		g.Expect(patient.Match(agent)).To(BeFalse())
+		message := patient.FailureMessage(agent)
+		t.Log(message)
+		g.Expect(message).To(MatchRegexp(`(?i)node.*not ?ready`))
+		g.Expect(message).To(ContainSubstring(worker))
 	})
 
 	var stops errgroup.Group

@@ -49,12 +49,18 @@ func listeners(g Gomega, process string) []string {
 	return addresses
 }
 
+// newChild returns a process that will start a cluster below tmp.
+func newChild(t *testing.T, then string) (child *exec.Cmd, tmp string) {
+	tmp = t.TempDir()
+	child = exec.CommandContext(t.Context(), os.Args[0])
+	child.Env = append(os.Environ(), childEnv+"="+then, "TMPDIR="+tmp)
+	child.Stderr = t.Output()
+	return child, tmp
+}
+
 func TestListensOnLoopbackAndDiesWithItsParent(t *testing.T) {
 	g := newGomega(t)
-	tmp := t.TempDir()
-	child := exec.CommandContext(t.Context(), os.Args[0])
-	child.Env = append(os.Environ(), childEnv+"=wait", "TMPDIR="+tmp)
-	child.Stderr = t.Output()
+	child, tmp := newChild(t, "wait")
 	stdout, err := child.StdoutPipe()
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(child.Start()).To(Succeed())
@@ -98,10 +104,7 @@ func TestFailedStartLeavesNothing(t *testing.T) {
 
 func TestKeptClusterOutlivesItsParent(t *testing.T) {
 	g := newGomega(t)
-	tmp := t.TempDir()
-	child := exec.CommandContext(t.Context(), os.Args[0])
-	child.Env = append(os.Environ(), childEnv+"=keep", "TMPDIR="+tmp)
-	child.Stderr = t.Output()
+	child, tmp := newChild(t, "keep")
 	instructions, err := child.Output()
 	g.Expect(err).NotTo(HaveOccurred())
 	_, command, _ := strings.Cut(string(instructions), "Remove it: ")
