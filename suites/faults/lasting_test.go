@@ -50,10 +50,10 @@ func TestLastingFaults(t *testing.T) {
 
 			r.Expect(err).To(MatchError(And(ContainSubstring("SyncTimeout"), ContainSubstring(c.cause))))
 			for _, wait := range waits {
-				_ = wait.Errs("cannot observe", c.cause)
+				wait.Errs("cannot observe", c.cause)
 				r.Expect(wait.Took).To(BeNumerically("<", limit+overtime))
 			}
-			_ = keeps.Errs("cannot observe", c.cause)
+			keeps.Errs("cannot observe", c.cause)
 			after.Errs("cannot catch up", c.cause)
 			r.Expect(before.Errs().Err).To(MatchError(Or(ContainSubstring(c.cause), ContainSubstring("is down"))))
 		})

@@ -101,7 +101,7 @@ func TestNothingIsLeftRunning(t *testing.T) {
 		s.Must(r.faulty.Close())
 		second.Errs("closed")
 		for _, wait := range waits {
-			_ = wait.Errs("closed")
+			wait.Errs("closed")
 		}
 		s.Eventually(r.proxy.Sockets).Should(BeZero(), name)
 		r.proxy.Close()

@@ -125,7 +125,7 @@ func TestEachPermissionOfTheRoleIsNeededAndNamed(t *testing.T) {
 		resource := rule.Resources[0]
 		words := fmt.Sprintf("cannot %s resource %q", rule.Verbs[0], resource)
 		// Their timeouts are far beyond the stage's patience, so these errors are prompt.
-		_ = s.Start(kube.Ref(resource, s.NS, "absent"), BeRunningWithAllPods().On(cluster)).Errs(words)
+		s.Start(kube.Ref(resource, s.NS, "absent"), BeRunningWithAllPods().On(cluster)).Errs(words)
 		s.Eventually(func() error {
 			tracker, err := checker.Start(s.Ctx, cluster, checker.TrackOptions{Resource: resource, Namespace: s.NS, AllowEmpty: true})
 			if err != nil {
@@ -143,8 +143,8 @@ func TestNoAccessToPods(t *testing.T) {
 	s := stage.New(t)
 	deploy := healthy(s, "web", 1)
 	cluster := account(s, slices.DeleteFunc(documented(t, "allpods"), func(r rbacv1.PolicyRule) bool { return r.Resources[0] == "pods" })...)
-	_ = s.Start(deploy, BeRunningWithAllPods().On(cluster)).Errs(`cannot list resource "pods"`)
-	_ = s.Start(deploy, Not(BeRunningWithAllPods().On(cluster))).Errs(`cannot list resource "pods"`)
+	s.Start(deploy, BeRunningWithAllPods().On(cluster)).Errs(`cannot list resource "pods"`)
+	s.Start(deploy, Not(BeRunningWithAllPods().On(cluster))).Errs(`cannot list resource "pods"`)
 	s.Expect(deploy).To(HaveStatusCondition("Available", "True").On(cluster))
 }
 
@@ -163,7 +163,7 @@ func TestNoAccessToEventsAndLogsOnlyShortensTheMessage(t *testing.T) {
 	short := s.Fails(deploy, running.On(restricted), pods[0].Name, pods[1].Name, "exited 7")
 	s.Expect(strings.ToLower(short)).NotTo(Or(ContainSubstring("probe failed"), ContainSubstring("forbidden")))
 	s.Fails(deploy, running.On(explaining), probe)
-	_ = s.Start(deploy, HaveLogged(ContainSubstring("up")).On(restricted)).Errs(`cannot get resource "pods/log"`)
+	s.Start(deploy, HaveLogged(ContainSubstring("up")).On(restricted)).Errs(`cannot get resource "pods/log"`)
 }
 
 func TestRoleForACustomKind(t *testing.T) {
@@ -178,6 +178,6 @@ func TestRoleForACustomKind(t *testing.T) {
 	s.Expect(widget).To(BeRunningWithAllPods().On(cluster))
 	tracking.Start(s, cluster, checker.TrackOptions{Resource: "widgets"}).Gives(tracking.Counts{Running: 1})
 
-	_ = s.Start(widget, BeRunningWithAllPods().On(account(s, rules[:2]...))).Errs(`cannot list resource "replicasets"`)
-	_ = s.Start(widget, BeRunningWithAllPods().On(account(s, rules[0], rules[2]))).Errs(`cannot get resource "widgets/scale"`)
+	s.Start(widget, BeRunningWithAllPods().On(account(s, rules[:2]...))).Errs(`cannot list resource "replicasets"`)
+	s.Start(widget, BeRunningWithAllPods().On(account(s, rules[0], rules[2]))).Errs(`cannot get resource "widgets/scale"`)
 }

@@ -124,7 +124,7 @@ func unbrokenPromises(r *rig) scene {
 		check: func(lost bool) {
 			for _, wait := range []*stage.Wait{stays, keeps} {
 				if lost {
-					_ = wait.Errs("gap in the watch")
+					wait.Errs("gap in the watch")
 				} else {
 					wait.Passes()
 				}
@@ -148,7 +148,7 @@ func brokenPromises(r *rig) scene {
 		check: func(lost bool) {
 			for _, wait := range []*stage.Wait{stays, keeps} {
 				if lost {
-					_ = wait.Errs("gap in the watch")
+					wait.Errs("gap in the watch")
 				} else {
 					wait.Fails(pod.Name)
 				}

@@ -81,8 +81,8 @@ func TestBrokenAggregatedAPI(t *testing.T) {
 		r.Expect(kube.Ref("wd", s.NS, "web")).To(BeRunningWithAllPods().On(r.faulty))
 		r.Expect(widget).To(StayRunningFor(time.Second).On(r.faulty))
 		tracking.Start(s, r.faulty, checker.TrackOptions{Resource: "widgets"}).Gives(tracking.Counts{Running: 1})
-		_ = r.Start(kube.Ref("things.broken.example.io", s.NS, "web"), BeRunningWithAllPods().On(r.faulty).Within(stage.Brief)).
-			Errs("things.broken.example.io")
+		r.Start(kube.Ref("things.broken.example.io", s.NS, "web"), BeRunningWithAllPods().On(r.faulty).Within(stage.Brief)).
+			Errs("broken.example.io/v1", "unavailable")
 	}
 }
 

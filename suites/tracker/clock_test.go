@@ -58,7 +58,7 @@ func TestBadOutcomeLastsUntilTheSpecChanges(t *testing.T) {
 	s.Expect(failed.Err).To(And(MatchError(checker.ErrGaveUp), Not(MatchError(checker.ErrTimedOut))))
 
 	s.Report(stage.Ready, pods...)
-	tracker.Gives(counts{Failed: 1})
+	s.Expect(tracker.Gives(counts{Failed: 1}, "exited 7").FailedPods).To(HaveLen(1), "the cause outlasts the recovery")
 	s.Scale(deploy, 0)
 	s.Remove(s.PodsWhere("web", 1, stage.Terminating)...)
 	tracker.Gives(counts{Running: 1})

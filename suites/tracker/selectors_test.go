@@ -1,12 +1,11 @@
 package tracker_test
 
 import (
-	"errors"
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	. "github.com/allpods/allpods/matchers"
@@ -75,17 +74,17 @@ func TestPodsOfAnObjectThatMayStillExistAreNeverForceDeleted(t *testing.T) {
 	s.Expect(leaves).To(BeRunningWithAllPods())
 	proxy := proxyOf(s)
 	deletions := proxy.Record(faultproxy.Verb("delete"))
-	proxy.Inject(faultproxy.Verb("get", "replicationcontrollers"),
-		faultproxy.Refuse(apierrors.NewForbidden(corev1.Resource("replicationcontrollers"), "web", errors.New("cannot get"))))
+	asksByName := func(r faultproxy.Request) bool {
+		return r.Verb == "get" || strings.Contains(r.Query.Get("fieldSelector"), "metadata.name")
+	}
+	proxy.Inject(asksByName, faultproxy.Refuse(apierrors.NewBadRequest("the test will not tell")))
 	tracker := tracking.Start(s, proxy.Connect(), options{
-		Resource: "rc", FieldSelector: "status.replicas=1", OperationTimeout: short, ForceDeleteStuckPods: true, AllowEmpty: true,
+		Resource: "rc", FieldSelector: "status.replicas=1", OperationTimeout: short, ForceDeleteStuckPods: true,
 	})
 	tracker.Gives(counts{Running: 1})
 
 	s.Scale(leaves, 2)
 	s.Expect(leaves).To(BeRunningWithAllPods())
-	// It may find out in another way, or say that it cannot.
-	summary, _ := tracker.Gather(s.Ctx)
+	tracker.Gives(counts{Failed: 1}, "left the field selector or was deleted", "the test will not tell")
 	s.Expect(deletions()).To(BeEmpty())
-	s.Expect(summary.Deleted + summary.DeleteTimedOut).To(BeZero())
 }
