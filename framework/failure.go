@@ -54,9 +54,11 @@ func onFailure(ctx context.Context) {
 	for _, m := range facts.members {
 		subjects = evidence.Include(subjects, m.cluster, m.evidenceFrom)
 	}
+	location := n.spec.Failure.Location
+	location.FileName = evidence.WorkspacePath(location.FileName)
 	failure := evidence.Failure{
 		Spec: junit.Title(n.spec), State: n.spec.State.String(), Message: junit.FailureText(n.spec),
-		Location: n.spec.Failure.Location.String(), Attempt: max(n.spec.NumAttempts, 1), Process: n.spec.ParallelProcess,
+		Location: location.String(), Attempt: max(n.spec.NumAttempts, 1), Process: n.spec.ParallelProcess,
 	}
 	if n.firstHalf && !n.spec.Failed() {
 		failure = setUpFailure() // Ginkgo has not recorded it yet

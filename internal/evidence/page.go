@@ -54,6 +54,7 @@ type cause struct {
 	Count                         int
 	Reason, Message, ControlledBy string
 	Examples                      []string
+	outlook                       workload.Outlook
 }
 
 type eventRow struct {
@@ -71,7 +72,7 @@ func (p *page) describe(f *Folder, subject Subject, s *scene, findings []finding
 	if v := subject.verdict; v != nil && !strings.Contains(p.Message, v.Subject) {
 		p.Verdict = clip(v.String(), pageMessageBytes)
 	}
-	p.Causes = first(f, causesOf(failed), pageCauses, "causes are on this page")
+	p.Causes = first(f, causesOf(failed, findings), pageCauses, "causes are on this page")
 	if subject.lanesLost {
 		f.note("The timeline follows at most %d pods of a namespace or target.", maxLanes)
 	}
@@ -86,7 +87,12 @@ func (p *page) describe(f *Folder, subject Subject, s *scene, findings []finding
 	}
 }
 
-func causesOf(failed []workload.FailedPod) []cause {
+// causesOf puts the worst first: a few crashing pods are why many others are outdated.
+func causesOf(failed []workload.FailedPod, findings []finding) []cause {
+	outlooks := map[[2]string]workload.Outlook{}
+	for _, found := range findings {
+		outlooks[[2]string{found.pod.Namespace, found.pod.Name}] = found.state.Cause.Outlook
+	}
 	var causes []cause
 	index := map[[3]string]int{}
 	for _, pod := range failed {
@@ -96,11 +102,14 @@ func causesOf(failed []workload.FailedPod) []cause {
 			i, index[key] = len(causes), len(causes)
 			causes = append(causes, cause{Reason: cmp.Or(pod.Reason, pod.Status), Message: clip(pod.Message, maxMessage), ControlledBy: pod.ControlledBy})
 		}
+		causes[i].outlook = max(causes[i].outlook, outlooks[[2]string{pod.Namespace, pod.Name}])
 		if causes[i].Count++; causes[i].Count <= pageExamples {
 			causes[i].Examples = append(causes[i].Examples, pod.Name)
 		}
 	}
-	slices.SortStableFunc(causes, func(a, b cause) int { return cmp.Compare(b.Count, a.Count) })
+	slices.SortStableFunc(causes, func(a, b cause) int {
+		return cmp.Or(cmp.Compare(b.outlook, a.outlook), cmp.Compare(b.Count, a.Count))
+	})
 	return causes
 }
 

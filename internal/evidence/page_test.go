@@ -44,7 +44,7 @@ func crowdedPage(t *testing.T) []byte {
 	failed := []workload.FailedPod{{Name: "web-499", Reason: "CrashLoopBackOff", Message: markup + strings.Repeat("x", 500)}}
 
 	f.page.Spec, f.page.Message = markup+strings.Repeat("y", 200), markup
-	f.page.Causes = causesOf(failed)
+	f.page.Causes = causesOf(failed, nil)
 	f.page.Timeline = drawTimeline(f, lanes, events, failed, clock{}, start, start.Add(time.Minute))
 	f.page.Logs = []logTail{{Title: markup, File: "web.log", Text: markup + strings.Repeat("z", 2000), Open: true}}
 	f.page.Events = []eventRow{{Text: markup, Warning: true}}
@@ -118,6 +118,15 @@ func dumpDOM(t *testing.T, url string) []byte {
 	}
 	t.Fatal("this test needs chromium or google-chrome on PATH: install one, or run `make test`")
 	return nil
+}
+
+func TestWorstCauseLeads(t *testing.T) {
+	failed := []workload.FailedPod{{Name: "a", Reason: "Outdated"}, {Name: "b", Reason: "Outdated"}, {Name: "c", Reason: "Error"}}
+	crashing := finding{
+		pod:   &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "c"}},
+		state: workload.PodState{Cause: workload.Cause{Outlook: workload.Crashing}},
+	}
+	NewWithT(t).Expect(causesOf(failed, []finding{crashing})).To(HaveExactElements(HaveField("Reason", "Error"), HaveField("Count", 2)))
 }
 
 func TestSkewedClusterClockIsCorrected(t *testing.T) {
