@@ -26,17 +26,14 @@ import (
 // kindCommand is the first argument with which this program is kind's own command, at the version that allpods links.
 const kindCommand = "kind"
 
-// bootstrap creates one-node clusters in both ways by turns, and reuses the last.
+// bootstrap creates one-node clusters in both ways by turns, and reuses the first.
+// The provider goes first, so that a cold disk cache counts against it.
 func (b *bench) bootstrap(ctx context.Context) error {
 	var byCommand, byProvider, reuses stopwatch
 	for round := range b.starts {
-		err := withKindCluster(ctx, func(c kindCluster) error { return byCommand.time(func() error { return c.create(ctx) }) })
-		if err != nil {
-			return err
-		}
-		err = withKindCluster(ctx, func(c kindCluster) error {
+		err := withKindCluster(ctx, func(c kindCluster) error {
 			provider := kind.Provider{Name: c.name, Reuse: true}
-			if err := timeStart(ctx, provider, &byProvider); err != nil || round < b.starts-1 {
+			if err := timeStart(ctx, provider, &byProvider); err != nil || round > 0 {
 				return err
 			}
 			// The first of these loads the image, and the median is one that finds it there.
@@ -48,6 +45,10 @@ func (b *bench) bootstrap(ctx context.Context) error {
 			}
 			return nil
 		})
+		if err != nil {
+			return err
+		}
+		err = withKindCluster(ctx, func(c kindCluster) error { return byCommand.time(func() error { return c.create(ctx) }) })
 		if err != nil {
 			return err
 		}

@@ -17,7 +17,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"k8s.io/klog/v2"
-	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log" //nolint:depguard // e2e-framework brings it, and no user imports this module
 	kindcli "sigs.k8s.io/kind/cmd/kind/app"
 
 	"github.com/allpods/allpods/suites/bench/replay"
