@@ -104,9 +104,15 @@ func oneContainerCause(pod *corev1.Pod, status *corev1.ContainerStatus, role str
 	case state.Terminated != nil:
 		expected := state.Terminated.ExitCode == 0 &&
 			(role == initContainer || pod.Spec.RestartPolicy != corev1.RestartPolicyAlways)
-		if !expected {
-			return exitCause(status, role)
+		if expected {
+			break
 		}
+		cause := exitCause(status, role)
+		// From the second crash on the kubelet backs off, and may not say so until just before the next run.
+		if status.RestartCount > 0 {
+			cause.Reason = "CrashLoopBackOff"
+		}
+		return cause
 	case state.Running != nil && !status.Ready:
 		cause := Cause{Reason: "NotReady", Container: status.Name, Message: fmt.Sprintf("%s %q is running and not ready", role, status.Name)}
 		if role == initContainer {

@@ -69,7 +69,7 @@ func (s State) Details() string {
 	return strings.Join(append([]string{""}, lines...), "\n")
 }
 
-// groupPods puts like pods together. Restart counts and messages differ between them, so the first speaks for all.
+// groupPods puts like pods together. Restart counts and messages differ between them, so one speaks for all.
 func groupPods(pods []PodState) [][]PodState {
 	type likeness struct {
 		standing          Standing
@@ -120,7 +120,7 @@ func podLines(groups [][]PodState) []string {
 }
 
 func groupLabel(group []PodState, countWidth int) string {
-	cause := group[0].Cause
+	cause := slices.MaxFunc(group, func(a, b PodState) int { return cmp.Compare(a.Cause.Restarts, b.Cause.Restarts) }).Cause
 	label := cmp.Or(cause.Reason, "ready")
 	if cause.Message != "" {
 		label += ": " + cause.Message

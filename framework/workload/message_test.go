@@ -33,6 +33,10 @@ func TestMessages(t *testing.T) {
 		last := p.Status.ContainerStatuses[0].LastTerminationState.Terminated
 		last.ExitCode, last.Reason = 137, "OOMKilled"
 	}
+	justCrashed := func(p *corev1.Pod) {
+		sample.CrashLooping(3)(p)
+		p.Status.ContainerStatuses[0].State = p.Status.ContainerStatuses[0].LastTerminationState
+	}
 	initCrash := func(p *corev1.Pod) {
 		p.Status.InitContainerStatuses = sample.Pod(nil, "x", sample.CrashLooping(2)).Status.ContainerStatuses
 		p.Status.InitContainerStatuses[0].Name = "migrate"
@@ -59,7 +63,7 @@ func TestMessages(t *testing.T) {
 	}
 
 	for name, all := range map[string]objects{
-		"crash-loop":   webWith(3, sample.CrashLooping(3), sample.CrashLooping(3)),
+		"crash-loop":   webWith(3, sample.CrashLooping(2), justCrashed),
 		"one-in-fifty": webWith(50, func(*corev1.Pod) {}, sample.Waiting("ImagePullBackOff", `Back-off pulling image "v1"`)),
 		"many-causes":  webWith(7, oom, initCrash, sample.Unschedulable, readinessGate, schedulingGate, finalizer, sample.Restarted(1, sample.Epoch, 0)),
 		"from-events":  fromEvents,
