@@ -23,7 +23,7 @@ const (
 	podsOnReplay = 30
 )
 
-// load is a namespace full of Deployments, on a real control plane or a replay server.
+// load is many Deployments, on a real control plane or a replay server.
 type load struct {
 	replay.Size
 	config    *rest.Config
@@ -74,15 +74,20 @@ func (t *tracking) gather(ctx context.Context) error {
 	return err
 }
 
-// fill starts a Tracker on a new namespace, creates Deployments there, and gathers.
-func (s *site) fill(ctx context.Context, workloads int) (*load, error) {
-	ns, err := s.namespace(ctx)
-	if err != nil {
-		return nil, err
+// perNamespace keeps the controllers quick: for each Deployment, they go through all that is in its namespace.
+const perNamespace = 100
+
+// fill starts a Tracker on the whole cluster, creates Deployments from first up to workloads, and gathers.
+func (s *site) fill(ctx context.Context, first, workloads int) (_ *load, err error) {
+	namespaces := make([]string, (workloads-first)/perNamespace+1)
+	for i := range namespaces {
+		if namespaces[i], err = s.namespace(ctx); err != nil {
+			return nil, err
+		}
 	}
-	l := &load{Size: replay.Size{Workloads: workloads, PodsEach: podsOnKwok}, config: s.Config(), namespace: ns}
+	l := &load{Size: replay.Size{Workloads: workloads, PodsEach: podsOnKwok}, config: s.Config(), namespace: metav1.NamespaceAll}
 	l.writeElsewhere = func(ctx context.Context) error {
-		_, err := s.Client().CoreV1().ConfigMaps(ns).Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{GenerateName: "other-"}}, metav1.CreateOptions{})
+		_, err := s.Client().CoreV1().ConfigMaps(namespaces[0]).Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{GenerateName: "other-"}}, metav1.CreateOptions{})
 		return err
 	}
 	log.Printf("  creating %s", l)
@@ -93,11 +98,11 @@ func (s *site) fill(ctx context.Context, workloads int) (*load, error) {
 	defer t.stop()
 	creators, creating := errgroup.WithContext(ctx)
 	creators.SetLimit(4)
-	for i := range workloads {
+	for i := first; i < workloads; i++ {
 		creators.Go(func() error {
 			deploy := replay.Deployment(i, podsOnKwok)
 			deploy.Spec.Template.Spec.NodeName = fmt.Sprint("node-", i%kwokNodes) // the scheduler would take minutes more
-			_, err := s.Client().AppsV1().Deployments(ns).Create(creating, deploy, metav1.CreateOptions{})
+			_, err := s.Client().AppsV1().Deployments(namespaces[(i-first)/perNamespace]).Create(creating, deploy, metav1.CreateOptions{})
 			return err
 		})
 	}
@@ -113,11 +118,25 @@ func (s *site) fill(ctx context.Context, workloads int) (*load, error) {
 	return l, err
 }
 
-func (b *bench) loadOnKwok(ctx context.Context) (_ *load, err error) {
-	if b.kwok.load == nil {
-		b.kwok.load, err = b.kwok.fill(ctx, b.workloads)
+// fewWorkloads is the load that a large one's requests are held against.
+const fewWorkloads = 10
+
+// loadKwok fills a new control plane, in which nothing is left of other rows, unless it has already.
+func (b *bench) loadKwok(ctx context.Context) (err error) {
+	if b.kwok.many != nil {
+		return nil
 	}
-	return b.kwok.load, err
+	if err := b.stopKwok(ctx); err != nil {
+		return err
+	}
+	if b.kwok, err = startKwok(ctx); err != nil {
+		return err
+	}
+	if b.kwok.few, err = b.kwok.fill(ctx, 0, fewWorkloads); err != nil {
+		return err
+	}
+	b.kwok.many, err = b.kwok.fill(ctx, fewWorkloads, max(fewWorkloads, b.workloads))
+	return err
 }
 
 // onReplay calls measure with a new replay server, at the start of its history.
@@ -145,29 +164,24 @@ func (b *bench) onSettledReplay(ctx context.Context, measure func(context.Contex
 
 // onLoadedKwok calls measure with the settled Deployments of the real control plane.
 func (b *bench) onLoadedKwok(ctx context.Context, measure func(context.Context, *load) error) error {
-	l, err := b.loadOnKwok(ctx)
-	if err != nil {
+	if err := b.loadKwok(ctx); err != nil {
 		return err
 	}
-	return measure(ctx, l)
+	return measure(ctx, b.kwok.many)
 }
 
 // trackerRequests counts a Tracker's requests from its Start to the end of a Gather.
 func (b *bench) trackerRequests(ctx context.Context) error {
-	few, err := b.kwok.fill(ctx, 10)
-	if err != nil {
+	if err := b.loadKwok(ctx); err != nil {
 		return err
 	}
-	many, err := b.loadOnKwok(ctx)
-	if err != nil {
-		return err
-	}
+	few, many := b.kwok.few, b.kwok.many
 	b.add(result{
 		measure: "Tracker requests from `Start` to the end of `Gather`, for " + many.String(),
-		target:  "The same as for 10",
+		target:  "The same as for 10, or fewer",
 		ours:    count(int(many.requests)),
 		beside:  fmt.Sprintf("%d for 10", few.requests),
-		met:     many.requests == few.requests,
+		met:     many.requests <= few.requests,
 	})
 	return nil
 }

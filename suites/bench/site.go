@@ -68,8 +68,8 @@ const kwokNodes = 10
 // controlPlane is the kwok cluster that several rows share.
 type controlPlane struct {
 	*site
-	// load is nil until a row needs it.
-	load *load
+	// few and many are its load at two stages. They are nil until a row needs them.
+	few, many *load
 }
 
 func startKwok(ctx context.Context) (*controlPlane, error) {
