@@ -85,7 +85,9 @@ func (b *board) serve(life context.Context, g *gather) {
 		g.answer <- b.interim()
 		return
 	}
-	if err := b.catchUp(g.ctx, life); err != nil {
+	if err := b.catchUp(g.ctx, life); life.Err() != nil {
+		return // Gather tells why the Tracker has ended
+	} else if err != nil {
 		r := b.interim()
 		r.err = fmt.Errorf("cannot catch up with the cluster: %w", err)
 		g.answer <- r
@@ -107,7 +109,7 @@ func (b *board) catchUp(ctx, life context.Context) error {
 }
 
 func (b *board) answerGathers(life context.Context) {
-	if len(b.gathers) == 0 || b.counts[waiting] > 0 {
+	if len(b.gathers) == 0 || b.counts[waiting] > 0 || life.Err() != nil {
 		return
 	}
 	gathers := slices.DeleteFunc(b.gathers, func(g *gather) bool { return g.ctx.Err() != nil })
