@@ -100,7 +100,7 @@ func (b *board) rootChanged(record *workload.Controller, object metav1.Object) {
 		b.begin(t)
 	}
 	before := t.root
-	t.root, t.desired = record, unknown
+	t.root, t.desired, t.stale = record, unknown, true
 	switch {
 	case t.deleted() && (before.Gone || before.Deleting): // one deletion, one clock
 	case t.deleted() || record.Generation != before.Generation:
@@ -127,7 +127,10 @@ func (b *board) memberChanged(owner workload.Owner, namespace string, pod *workl
 }
 
 func (b *board) concern(t *tracked, pod *workload.Pod) {
-	if t == nil || t.outcome != waiting {
+	if t == nil {
+		return
+	}
+	if t.stale = true; t.outcome != waiting {
 		return
 	}
 	if b.resource == conn.CronJobs && pod == nil {

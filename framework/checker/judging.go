@@ -125,11 +125,15 @@ const lookAgain = 30 * time.Second
 
 // rejudge looks at a success again, now that the cache has caught up. A deletion that stands can then be forgotten.
 func (b *board) rejudge(ctx context.Context, t *tracked) {
-	switch state, err := workload.Judge(b.snapshot(t), b.criteria); {
-	case err != nil || !state.Running:
-		b.begin(t)
-		b.judge(ctx, t)
-	case t.outcome == deleted:
+	// The same objects give the same verdict. Only a built-in kind is sure to have heard of every change below it.
+	if t.stale || t.outcome == deleted || !b.resource.Typed {
+		if state, err := workload.Judge(b.snapshot(t), b.criteria); err != nil || !state.Running {
+			b.begin(t)
+			b.judge(ctx, t)
+			return
+		}
+	}
+	if t.stale = false; t.outcome == deleted {
 		b.forget(t)
 	}
 }

@@ -29,12 +29,15 @@ type tracked struct {
 	root    *workload.Controller
 	outcome outcome
 	began   time.Time
-	clock   patience.Clock
+	// clock is nil once the operation has ended.
+	clock *patience.Clock
 	// desired is how many pods the root asks for, or unknown.
 	desired              int
 	changed, mayHaveLeft bool
 	// orphaning is set once it is known that its deletion is to leave its pods alone.
 	orphaning bool
+	// stale is set if it or anything below it has changed since its operation ended.
+	stale bool
 	// doubted is set while a failure waits to be confirmed.
 	doubted bool
 	// failure is set for the outcomes that are errors.
@@ -60,7 +63,7 @@ func (t *tracked) deleted() bool { return t.root.Gone || t.root.Deleting }
 func (b *board) begin(t *tracked) {
 	b.counts[t.outcome]--
 	b.counts[waiting]++
-	t.outcome, t.failure, t.began, t.clock = waiting, nil, time.Now(), patience.Clock{After: b.opts.FailFastAfter}
+	t.outcome, t.failure, t.began, t.clock = waiting, nil, time.Now(), &patience.Clock{After: b.opts.FailFastAfter}
 	b.timers.Cancel(t.root.UID)
 	b.schedule(t, t.began.Add(troubleDelay))
 }
@@ -80,7 +83,7 @@ func (b *board) schedule(t *tracked, times ...time.Time) {
 func (b *board) end(t *tracked, how outcome, f *failure) {
 	b.counts[waiting]--
 	b.counts[how]++
-	t.outcome, t.failure = how, f
+	t.outcome, t.failure, t.clock, t.stale = how, f, nil, false
 	b.timers.Cancel(t.root.UID)
 	if took := time.Since(t.began); took > b.longest {
 		b.longest, b.slowest = took, t.root.String()

@@ -67,6 +67,16 @@ func TestTrackerUnderALateWatchOfPods(t *testing.T) {
 			g.Expect([]int{summary.Deleted, summary.DeleteTimedOut}).To(Equal([]int{0, 1}))
 		})
 	})
+	t.Run("a running object is judged again", func(t *testing.T) {
+		synctest.Test(t, func(t *testing.T) {
+			g, api := NewWithT(t), script{}.play(t)
+			tracker := start(t, g, api)
+			g.Expect(tracker.Gather(t.Context())).To(HaveField("Running", 1))
+			api.Put(webPod("a", sample.Unready))
+			summary, _ := tracker.Gather(t.Context())
+			g.Expect(summary).To(HaveField("TimedOut", 1))
+		})
+	})
 	t.Run("an object that is running does not time out", func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			g := NewWithT(t)

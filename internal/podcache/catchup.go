@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -62,8 +61,6 @@ func (c *Cache) CatchUp(ctx context.Context) error {
 		return err
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	var helpers sync.WaitGroup
-	defer helpers.Wait()
 	defer cancel()
 	for i, f := range feeds {
 		if !probes[i].partial {
@@ -72,7 +69,7 @@ func (c *Cache) CatchUp(ctx context.Context) error {
 			continue
 		}
 		w := c.watcherOf(f)
-		helpers.Go(func() { w.reach(ctx, probes[i].version) })
+		c.watchers.Go(func() { w.reach(c.life, ctx, probes[i].version) })
 	}
 	for i, f := range feeds {
 		for !reached(f.version, probes[i].version) {
@@ -89,11 +86,11 @@ func (c *Cache) CatchUp(ctx context.Context) error {
 	return c.follow(ctx)
 }
 
-// reach brings the feed to version by a short watch, or failing that by a whole list.
-func (w *watcher) reach(ctx context.Context, version string) {
+// reach brings the feed to version by a short watch, which ends by itself. Failing that, and if ctx is still waiting, it lists.
+func (w *watcher) reach(life, ctx context.Context, version string) {
 	options := w.options()
 	options.TimeoutSeconds = ptr.To[int64](bookmarkTimeout)
-	short, cancel := context.WithTimeout(ctx, 2*bookmarkTimeout*time.Second)
+	short, cancel := context.WithTimeout(life, 2*bookmarkTimeout*time.Second)
 	defer cancel()
 	if w.follow(short, options, version) == nil || ctx.Err() != nil {
 		return

@@ -64,7 +64,7 @@ func MakerOf(namespace string, owner workload.Owner) types.NamespacedName {
 func (x *index) family(namespace string, owner workload.Owner) *family {
 	f := x.families[owner.UID]
 	if f == nil {
-		f = &family{pods: map[types.UID]*workload.Pod{}, controllers: map[types.UID]*workload.Controller{}, maker: MakerOf(namespace, owner)}
+		f = &family{maker: MakerOf(namespace, owner)}
 		x.families[owner.UID] = f
 		x.byMaker[f.maker] = append(x.byMaker[f.maker], owner.UID)
 	}
@@ -73,7 +73,14 @@ func (x *index) family(namespace string, owner workload.Owner) *family {
 
 // putPod adds a pod, or replaces one that has the same owner.
 func (x *index) putPod(pod *workload.Pod) {
+	// Sharing its owner's strings keeps a pod's record small.
+	if owner := x.controllersByUID[pod.Owner.UID]; owner != nil && owner.Name == pod.Owner.Name && owner.Namespace == pod.Namespace {
+		pod.Namespace, pod.Owner.Name, pod.Owner.UID = owner.Namespace, owner.Name, owner.UID
+	}
 	f := x.family(pod.Namespace, pod.Owner)
+	if f.pods == nil {
+		f.pods = map[types.UID]*workload.Pod{}
+	}
 	if previous := f.pods[pod.UID]; previous != nil {
 		f.tally.add(previous, -1)
 	}
@@ -92,7 +99,11 @@ func (x *index) removePod(pod *workload.Pod) {
 // putController adds or replaces a controller. One that is gone is kept for as long as it links something to its owner.
 func (x *index) putController(c *workload.Controller) {
 	previous := x.controllersByUID[c.UID]
-	x.family(c.Namespace, c.Owner).controllers[c.UID], x.controllersByUID[c.UID] = c, c
+	f := x.family(c.Namespace, c.Owner)
+	if f.controllers == nil {
+		f.controllers = map[types.UID]*workload.Controller{}
+	}
+	f.controllers[c.UID], x.controllersByUID[c.UID] = c, c
 	if previous != nil && previous.Owner.UID != c.Owner.UID {
 		delete(x.families[previous.Owner.UID].controllers, c.UID)
 		x.prune(previous.Owner.UID)
