@@ -178,10 +178,10 @@ func (b *bench) trackerRequests(ctx context.Context) error {
 	few, many := b.kwok.few, b.kwok.many
 	b.add(result{
 		measure: "Tracker requests from `Start` to the end of `Gather`, for " + many.String(),
-		target:  "The same as for 10, or fewer",
+		target:  "The same as for 10",
 		ours:    count(int(many.requests)),
 		beside:  fmt.Sprintf("%d for 10", few.requests),
-		met:     many.requests <= few.requests,
+		met:     many.requests == few.requests,
 	})
 	return nil
 }
