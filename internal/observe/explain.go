@@ -16,7 +16,7 @@ const reuseFor = 2 * time.Second
 
 // WithEvents returns the state with its causes sharpened by events and nodes.
 func (s *Session) WithEvents() workload.State {
-	return diagnosis.Sharpen(s.ctx, s.conn, s.snapshot(), s.options.Criteria, s.state)
+	return diagnosis.Sharpen(s.ctx, s.conn, s.judgedFrom, s.options.Criteria, s.state)
 }
 
 // Explain returns the latest state with all that can be found out about its causes. It blocks for a few seconds at most.
@@ -25,18 +25,33 @@ func (s *Session) Explain() workload.State {
 		return s.state
 	}
 	key := fingerprint(s.state)
-	if recent, found := s.conn.Recent().Get(key); found && s.options.Once {
-		s.state = recent.(workload.State)
-	} else {
-		s.state = s.WithEvents()
-		s.state.Pods = slices.Clone(s.state.Pods) // OnChange may still hold the original
-		diagnosis.AddLogsAndHints(s.ctx, s.conn, s.state.Pods)
+	found, known := s.conn.Recent().Get(key)
+	if !known || !s.options.Once {
+		found = s.findCauses()
 		if s.options.Once {
-			s.conn.Recent().Add(key, s.state, reuseFor)
+			s.conn.Recent().Add(key, found, reuseFor)
 		}
+	}
+	s.state.Problems, s.state.Pods = found.(causes).problems, slices.Clone(s.state.Pods) // OnChange may hold the original
+	for i, cause := range found.(causes).ofPods {
+		s.state.Pods[i].Cause = cause
 	}
 	s.report.record(s.state)
 	return s.state
+}
+
+// causes is what explaining adds to a state. It holds no pod, since it outlives the session.
+type causes struct{ problems, ofPods []workload.Cause }
+
+func (s *Session) findCauses() causes {
+	state := s.WithEvents()
+	pods := slices.Clone(state.Pods)
+	diagnosis.AddLogsAndHints(s.ctx, s.conn, pods)
+	found := causes{problems: state.Problems}
+	for _, pod := range pods {
+		found.ofPods = append(found.ofPods, pod.Cause)
+	}
+	return found
 }
 
 // Details returns the lines of the latest state, and of a crashed pod that is no longer there to tell.

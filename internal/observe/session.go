@@ -68,6 +68,7 @@ type Session struct {
 	object          metav1.Object
 	replaced        bool
 	state           workload.State
+	judgedFrom      workload.Snapshot
 	// judged is when the state was judged, and judging how long that took.
 	judged  time.Time
 	judging time.Duration
@@ -198,10 +199,12 @@ func (s *Session) judge() error {
 	s.judged = time.Now()
 	state := workload.State{Subject: s.address.String(), Exists: s.object != nil, Observed: true}
 	if !s.scope.ObjectOnly || s.object == nil {
+		snapshot := s.snapshot()
 		var err error
-		if state, err = workload.Judge(s.snapshot(), s.options.Criteria); err != nil {
+		if state, err = workload.Judge(snapshot, s.options.Criteria); err != nil {
 			return err
 		}
+		s.judgedFrom = snapshot
 	}
 	s.noteCrashes(state)
 	s.state = state
