@@ -87,7 +87,8 @@ func Retry(ctx context.Context, retryable func(error) bool, attempt func(context
 			last = err
 		}
 	}
-	if code := int(refused.Load()); last == nil && code != 0 {
+	// An attempt that ran out of its own time says no more than ctx does.
+	if code := int(refused.Load()); code != 0 && (last == nil || errors.Is(last, context.DeadlineExceeded)) {
 		last = fmt.Errorf("the server answered %d (%s)", code, strings.ToLower(http.StatusText(code)))
 	}
 	if last == nil {
