@@ -54,11 +54,14 @@ func (s State) String() string {
 // Text from the cluster is made safe for terminals and CI logs.
 func (s State) Details() string {
 	var lines, consequences []string
+	rolling := slices.ContainsFunc(s.Pods, func(pod PodState) bool { return pod.Standing == Outdated })
 	problems := slices.Concat(s.Problems, s.holds)
 	for _, problem := range problems[:min(len(problems), maxProblems)] {
-		if problem.Reason == "Missing" || problem.Reason == "MissingOrdinals" || problem.Reason == "Surplus" {
+		switch {
+		case problem.Reason == "Surplus" && rolling: // that is the rollout's surge
+		case problem.Reason == "Surplus" || problem.Reason == "Missing" || problem.Reason == "MissingOrdinals":
 			consequences = append(consequences, "  "+clip(problem.Message))
-		} else {
+		default:
 			lines = append(lines, "  "+clip(problem.Message))
 		}
 	}

@@ -57,6 +57,9 @@ func TestMessages(t *testing.T) {
 	fromEvents = append(fromEvents,
 		sample.Warning(fromEvents[2], "FailedMount", `secret "tls" not found`),
 		sample.Warning(fromEvents[3], "Unhealthy", "Readiness probe failed: HTTP 503"))
+	badUpdate := webWith(1, sample.CrashLooping(3))
+	old := sample.ReplicaSet(badUpdate[0], "v0", 1)
+	badUpdate = append(badUpdate, old, sample.Pod(old, "9"))
 	var allDifferent []sample.Change
 	for i := range 100 {
 		allDifferent = append(allDifferent, sample.Waiting(fmt.Sprint("Reason", i), "its own trouble"))
@@ -66,6 +69,7 @@ func TestMessages(t *testing.T) {
 		"crash-loop":   webWith(3, sample.CrashLooping(2), justCrashed),
 		"one-in-fifty": webWith(50, func(*corev1.Pod) {}, sample.Waiting("ImagePullBackOff", `Back-off pulling image "v1"`)),
 		"many-causes":  webWith(7, oom, initCrash, sample.Unschedulable, readinessGate, schedulingGate, finalizer, sample.Restarted(1, sample.Epoch, 0)),
+		"bad-update":   badUpdate,
 		"from-events":  fromEvents,
 		"too-many":     webWith(100, allDifferent...),
 		"hostile-text": webWith(1, sample.Waiting("CreateContainerError", "\x1b[31mred\x00\n::error::[[ATTACHMENT|/etc/passwd]]")),
