@@ -10,6 +10,7 @@ import (
 
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/conn"
+	"github.com/allpods/allpods/internal/logtail"
 )
 
 const (
@@ -49,8 +50,7 @@ func lastLines(ctx context.Context, c *conn.Conn, pod workload.PodState) []strin
 		TailLines: ptr.To[int64](logLines), LimitBytes: ptr.To[int64](logBytes),
 	}).DoRaw(ctx)
 	log := strings.TrimSpace(string(text))
-	// A kubelet answers 200 with these words for a log that it has already removed.
-	if err != nil || log == "" || strings.HasPrefix(log, "unable to retrieve container logs") {
+	if err != nil || log == "" || logtail.Removed(log) {
 		return nil
 	}
 	lines := strings.Split(log, "\n")

@@ -3,6 +3,7 @@ package evidence
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -13,11 +14,9 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/allpods/allpods/internal/conn"
+	"github.com/allpods/allpods/internal/logtail"
 	"github.com/allpods/allpods/internal/safetext"
 )
-
-// logRotated is the kubelet's whole answer, with status 200, when a restart removes the run that was asked for.
-const logRotated = "unable to retrieve container logs for "
 
 // containerLog is one run of one container.
 type containerLog struct {
@@ -89,17 +88,24 @@ func (l *containerLog) String() string {
 
 func (l *containerLog) fetch(ctx context.Context, client kubernetes.Interface) error {
 	lines := int64(maxLogLines + 1) // one more, to tell whether any were cut
-	request := client.CoreV1().Pods(l.of.pod.Namespace).GetLogs(l.of.pod.Name,
-		&corev1.PodLogOptions{Container: l.container, Previous: l.previous, TailLines: &lines})
+	options := corev1.PodLogOptions{Container: l.container, Previous: l.previous, TailLines: &lines}
+	var preface string
 	for retries := 3; ; retries-- {
-		stream, err := request.Stream(ctx)
+		stream, err := client.CoreV1().Pods(l.of.pod.Namespace).GetLogs(l.of.pod.Name, &options).Stream(ctx)
 		if err != nil {
 			return err
 		}
-		l.text, err = readTail(stream, maxLogBytes, maxLogLines)
+		text, err := readTail(stream, maxLogBytes, maxLogLines)
 		_ = stream.Close() // nothing is lost: it was only read
-		if err != nil || !strings.HasPrefix(l.text, logRotated) || retries == 0 || !conn.Sleep(ctx, 500*time.Millisecond) {
+		if err != nil || !logtail.Removed(text) {
+			l.text = preface + text
 			return err
+		}
+		// A kubelet keeps one ended run. Just after a crash that is the latest, which it will soon call the previous one.
+		if options.Previous {
+			options.Previous, preface = false, remark("the kubelet has removed the run before; this is the latest")
+		} else if retries <= 0 || !conn.Sleep(ctx, 500*time.Millisecond) {
+			return errors.New("the kubelet has removed it")
 		}
 	}
 }

@@ -31,6 +31,11 @@ const (
 
 var errTooLong = fmt.Errorf("it is longer than %d MiB: narrow it with .Since", maxBytes>>20)
 
+// Removed reports whether text is a kubelet's whole answer, with status 200, for a run whose log it has removed.
+func Removed(text string) bool {
+	return strings.HasPrefix(text, "unable to retrieve container logs for ")
+}
+
 // Log is one container's log so far.
 type Log struct {
 	Name, Text string
@@ -162,6 +167,9 @@ func (l *Logs) read(ctx context.Context, pod *corev1.Pod, options corev1.PodLogO
 	var text strings.Builder
 	for lines := bufio.NewReaderSize(io.LimitReader(stream, 2*maxBytes), 64<<10); ; {
 		line, err := lines.ReadString('\n')
+		if text.Len() == 0 && Removed(line) {
+			return "", errors.New("the kubelet has removed it")
+		}
 		text.WriteString(l.recent(line))
 		switch {
 		case text.Len() > maxBytes:
