@@ -24,6 +24,8 @@ const (
 	// Memory that comes and goes, such as buffers of sockets and of the tests' own logs, may take this much.
 	heapSlack      = 4 << 20
 	goroutineSlack = 10
+	// net/http holds the buffers of a dropped connection until its idle timer of 90s has run out. A leak would outlast that.
+	idleConnections = 95 * time.Second
 )
 
 func number(t *testing.T, variable, fallback string) int {
@@ -77,6 +79,11 @@ func TestSoak(t *testing.T) {
 		}
 		samples = append(samples, measure(ready))
 		t.Logf("round %d, after %s: %s", round+1, time.Since(began).Round(time.Second), samples[round])
+		if round == soakRounds-1 && samples[round].heap > samples[0].heap+heapSlack {
+			time.Sleep(idleConnections)
+			samples[round] = measure(ready)
+			t.Logf("%s later, with all still open: %s", idleConnections, samples[round])
+		}
 		close(resume[round])
 	}
 	running.Wait()
