@@ -2,37 +2,30 @@
 // It needs a Unix system, and returns errors elsewhere.
 package proc
 
-import (
-	"fmt"
-	"io"
-	"os/exec"
-)
-
-// The watchdog leads the group. Its input ends when this process does, however that happens.
-const watchdogScript = `read -r released || { [ -z "$1" ] || rm -rf -- "$1" || rm -rf -- "$1"; kill -s KILL 0; }`
+import "os/exec"
 
 // Group is a process group that is killed when this process ends, even by SIGKILL.
 // A signal from the terminal does not reach it, so its owner can stop it in order.
 type Group struct {
-	watchdog *exec.Cmd
-	lifeline io.WriteCloser
+	killer  *watchdog // leads the group
+	sweeper *watchdog // nil without a scratch folder
 }
 
-// NewGroup starts an empty group. The folder scratch, unless it is "", is removed when the group is killed.
+// NewGroup starts an empty group. The folder scratch, unless it is "", is removed once the group has been killed.
 // One call of Kill or Release must follow.
 func NewGroup(scratch string) (*Group, error) {
-	watchdog := exec.Command("/bin/sh", "-c", watchdogScript, "allpods-watchdog", scratch)
-	if err := Detach(watchdog); err != nil {
+	killer, err := startWatchdog("kill -s KILL 0")
+	if err != nil {
 		return nil, err
 	}
-	lifeline, err := watchdog.StdinPipe()
-	if err == nil {
-		err = watchdog.Start()
+	g := &Group{killer: killer}
+	if scratch != "" {
+		if g.sweeper, err = startWatchdog(`rm -rf -- "$1"`, scratch); err != nil {
+			killer.release()
+			return nil, err
+		}
 	}
-	if err != nil {
-		return nil, fmt.Errorf("starting a watchdog for child processes: %w", err)
-	}
-	return &Group{watchdog: watchdog, lifeline: lifeline}, nil
+	return g, nil
 }
 
 // Start starts cmd in the group. The caller waits for it.
@@ -40,23 +33,31 @@ func (g *Group) Start(cmd *exec.Cmd) error {
 	if err := joinGroup(cmd, g.ID()); err != nil {
 		return err
 	}
+	if g.sweeper != nil {
+		// A program that still ran could write to the folder again, so each one holds the sweeper back until it is gone.
+		cmd.ExtraFiles = append(cmd.ExtraFiles, g.sweeper.lifeline)
+	}
 	return cmd.Start()
 }
 
-// Kill blocks until each process of the group has been sent SIGKILL.
+// Kill blocks until each process of the group has been sent SIGKILL, and the scratch folder has been removed.
 func (g *Group) Kill() {
-	_ = g.lifeline.Close()
-	_ = g.watchdog.Wait() // it kills itself with the others
+	g.killer.trigger()
+	if g.sweeper != nil {
+		g.sweeper.trigger()
+	}
 }
 
-// Release lets what is left of the group run on.
+// Release lets what is left of the group run on, with its folder.
 func (g *Group) Release() {
-	_, _ = io.WriteString(g.lifeline, "released\n") // fails only if the watchdog is gone already
-	g.Kill()
+	if g.sweeper != nil {
+		g.sweeper.release()
+	}
+	g.killer.release()
 }
 
 // Detach makes cmd start in a process group of its own, which a signal from the terminal does not reach.
 func Detach(cmd *exec.Cmd) error { return joinGroup(cmd, 0) }
 
 // ID returns the group's ID, by which the user can kill what was released.
-func (g *Group) ID() int { return g.watchdog.Process.Pid }
+func (g *Group) ID() int { return g.killer.shell.Process.Pid }

@@ -77,7 +77,7 @@ func TestListensOnLoopbackAndDiesWithItsParent(t *testing.T) {
 	g.Expect(child.Process.Kill()).To(Succeed())
 	g.Expect(child.Wait()).To(MatchError("signal: killed"))
 	g.Eventually(processesIn).WithArguments(tmp).Should(BeEmpty())
-	g.Expect(os.ReadDir(tmp)).To(BeEmpty())
+	g.Eventually(os.ReadDir).WithArguments(tmp).Should(BeEmpty(), "the folder goes after the programs")
 }
 
 func TestFailedStartLeavesNothing(t *testing.T) {
