@@ -52,7 +52,8 @@ linters:
             - {pkg: github.com/allpods/allpods/framework/kind, desc: only a suite that uses kind may link it}
         pure-verdict:
           list-mode: lax
-          files: ["${base-path}/framework/workload/**", "!$test"]
+          files: ["${base-path}/framework/workload/**", "${base-path}/internal/verdict/**", "!$test"]
+          allow: [github.com/allpods/allpods/framework/workload]
           deny:
             - {pkg: k8s.io/client-go, desc: the verdict has no client}
             - {pkg: github.com/allpods/allpods/framework, desc: "data flows from the verdict, not into it"}

@@ -10,10 +10,10 @@ import (
 	"github.com/onsi/gomega"
 
 	"github.com/allpods/allpods/framework/kube"
-	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/ambient"
 	"github.com/allpods/allpods/internal/conn"
 	"github.com/allpods/allpods/internal/observe"
+	"github.com/allpods/allpods/internal/verdict"
 )
 
 // base is what all matchers share: their settings, the course of a match, and its messages.
@@ -21,7 +21,7 @@ type base struct {
 	name     string
 	cluster  *kube.Cluster
 	ctx      context.Context
-	criteria workload.Criteria
+	criteria verdict.Criteria
 
 	timeout, failFastAfter time.Duration
 	now, noFailFast        bool

@@ -13,6 +13,7 @@ import (
 	"github.com/allpods/allpods/internal/expectations"
 	"github.com/allpods/allpods/internal/field"
 	"github.com/allpods/allpods/internal/observe"
+	"github.com/allpods/allpods/internal/verdict"
 )
 
 // ScaleDownMatcher is made by [ScaleDownWithin].
@@ -26,7 +27,7 @@ type ScaleDownMatcher struct {
 // object as it was before scaling, or use ToReplicas. A deleted workload desires no pods.
 func ScaleDownWithin(d time.Duration) ScaleDownMatcher {
 	b := newBase("ScaleDownWithin").within("it", d)
-	b.criteria = workload.Criteria{AllowZero: true, AllowEnded: true}
+	b.criteria = verdict.Criteria{AllowZero: true, AllowEnded: true}
 	return ScaleDownMatcher{base: b}
 }
 

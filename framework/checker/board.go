@@ -17,13 +17,14 @@ import (
 	"github.com/allpods/allpods/internal/deadlines"
 	"github.com/allpods/allpods/internal/diagnosis"
 	"github.com/allpods/allpods/internal/podcache"
+	"github.com/allpods/allpods/internal/verdict"
 )
 
 // board is a Tracker's state. After Start, only the goroutine in run touches it.
 type board struct {
 	conn     *conn.Conn
 	opts     TrackOptions
-	criteria workload.Criteria
+	criteria verdict.Criteria
 	selector labels.Selector
 	// mutableFields is set if an object can leave the field selector.
 	mutableFields bool
@@ -48,7 +49,7 @@ type board struct {
 func newBoard(c *kube.Cluster, opts TrackOptions) *board {
 	return &board{
 		conn: (*conn.Conn)(c), opts: opts,
-		criteria: workload.Criteria{AllowUnready: opts.AllowUnready, AnyRevision: opts.AnyRevision, AllowZero: true, AllowEnded: true},
+		criteria: verdict.Criteria{AllowUnready: opts.AllowUnready, AnyRevision: opts.AnyRevision, AllowZero: true, AllowEnded: true},
 		objects:  map[types.UID]*tracked{},
 		byName:   map[types.NamespacedName]*tracked{},
 	}
@@ -84,7 +85,7 @@ func (b *board) run(life context.Context, gathers <-chan *gather) error {
 	}
 }
 
-func (b *board) rootChanged(record *workload.Controller, object metav1.Object) {
+func (b *board) rootChanged(record *verdict.Controller, object metav1.Object) {
 	t := b.objects[record.UID]
 	if object != nil && !b.selector.Matches(labels.Set(object.GetLabels())) {
 		b.drop(t)
@@ -116,8 +117,8 @@ func (b *board) rootChanged(record *workload.Controller, object metav1.Object) {
 // troubleDelay gathers the changes of failing pods into one judgement.
 const troubleDelay = time.Second
 
-func (b *board) memberChanged(owner workload.Owner, namespace string, pod *workload.Pod) {
-	var top workload.Owner
+func (b *board) memberChanged(owner verdict.Owner, namespace string, pod *verdict.Pod) {
+	var top verdict.Owner
 	for top = range b.cache.Chain(owner) {
 		b.concern(b.objects[top.UID], pod)
 	}
@@ -126,7 +127,7 @@ func (b *board) memberChanged(owner workload.Owner, namespace string, pod *workl
 	}
 }
 
-func (b *board) concern(t *tracked, pod *workload.Pod) {
+func (b *board) concern(t *tracked, pod *verdict.Pod) {
 	if t == nil {
 		return
 	}

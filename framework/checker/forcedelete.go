@@ -11,8 +11,8 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/ptr"
 
-	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/conn"
+	"github.com/allpods/allpods/internal/verdict"
 )
 
 const forceDeleteWorkers = 16
@@ -23,10 +23,10 @@ func (b *board) forceDelete(life context.Context) error {
 	if err := b.catchUp(life, life); err != nil {
 		return fmt.Errorf("no pod was force-deleted: %w", err)
 	}
-	var stuck []*workload.Pod
+	var stuck []*verdict.Pod
 	for _, t := range b.objects {
 		if t.outcome == deleteTimedOut {
-			stuck = append(stuck, slices.DeleteFunc(b.snapshot(t).Pods, func(pod *workload.Pod) bool { return !b.owns(t, pod) })...)
+			stuck = append(stuck, slices.DeleteFunc(b.snapshot(t).Pods, func(pod *verdict.Pod) bool { return !b.owns(t, pod) })...)
 		}
 	}
 	ctx, cancel := b.syncContext(life, life)
@@ -49,7 +49,7 @@ func (b *board) forceDelete(life context.Context) error {
 }
 
 // owns reports whether UIDs lead from pod to t. A likely name is enough to wait for a pod, but not to delete it.
-func (b *board) owns(t *tracked, pod *workload.Pod) bool {
+func (b *board) owns(t *tracked, pod *verdict.Pod) bool {
 	if pod.UID == t.root.UID {
 		return true
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/allpods/allpods/internal/conn"
 	"github.com/allpods/allpods/internal/observe"
 	"github.com/allpods/allpods/internal/prose"
+	"github.com/allpods/allpods/internal/verdict"
 )
 
 // mayEnd reports, without visiting any pod, whether judging t now could end its wait. This keeps the cost of an event the same
@@ -22,7 +23,7 @@ func (b *board) mayEnd(t *tracked) bool {
 	tally := b.cache.Tally(t.root.UID)
 	if t.desired == unknown && b.resource.Typed {
 		// The count is in the controllers, so it can be had with no pods.
-		state, err := workload.Judge(b.cache.Below(t.root, false), b.criteria)
+		state, err := verdict.Judge(b.cache.Below(t.root, false), b.criteria)
 		if t.desired = ptr.Deref(state.Replicas, 0); err != nil || hopeless(state) && b.resource == conn.Jobs {
 			return true
 		}
@@ -39,7 +40,7 @@ func hopeless(s workload.State) bool {
 	return len(s.Problems) > 0 && s.Problems[0].Outlook == workload.Hopeless
 }
 
-func (b *board) snapshot(t *tracked) workload.Snapshot {
+func (b *board) snapshot(t *tracked) verdict.Snapshot {
 	snapshot := b.cache.Below(t.root, true)
 	snapshot.Now = time.Now()
 	return snapshot
@@ -89,7 +90,7 @@ func (b *board) confirmFailures(life context.Context) {
 // assess returns how t stands. If it is still waiting, its timer is set.
 func (b *board) assess(ctx context.Context, t *tracked) (outcome, *failure) {
 	snapshot := b.snapshot(t)
-	state, err := workload.Judge(snapshot, b.criteria)
+	state, err := verdict.Judge(snapshot, b.criteria)
 	now := snapshot.Now
 	// While a watch is down, the cache proves nothing, and only the deadline applies.
 	broken := b.cache.Broken() != nil
@@ -110,14 +111,14 @@ func (b *board) assess(ctx context.Context, t *tracked) (outcome, *failure) {
 		b.schedule(t, now.Add(troubleDelay))
 		return waiting, nil
 	}
-	verdict := t.clock.Check(state, state.Spare, now, func() workload.State {
+	decision := t.clock.Check(state, state.Spare, now, func() workload.State {
 		return b.fetcher.Sharpen(ctx, b.conn, snapshot, b.criteria, state)
 	})
-	if verdict.Why != "" {
-		return failed, &failure{why: fmt.Sprintf("gave up after %s: %s", prose.Duration(now.Sub(t.began)), verdict.Why), state: state}
+	if decision.Why != "" {
+		return failed, &failure{why: fmt.Sprintf("gave up after %s: %s", prose.Duration(now.Sub(t.began)), decision.Why), state: state}
 	}
 	// Events that cannot end the wait are not judged, so trouble that begins among them is found by this timer.
-	b.schedule(t, verdict.Next, state.ChangesAt, now.Add(min(lookAgain, t.clock.Limit(workload.Stuck))))
+	b.schedule(t, decision.Next, state.ChangesAt, now.Add(min(lookAgain, t.clock.Limit(workload.Stuck))))
 	return waiting, nil
 }
 
@@ -127,7 +128,7 @@ const lookAgain = 30 * time.Second
 func (b *board) rejudge(ctx context.Context, t *tracked) {
 	// The same objects give the same verdict. Only a built-in kind is sure to have heard of every change below it.
 	if t.stale || t.outcome == deleted || !b.resource.Typed {
-		if state, err := workload.Judge(b.snapshot(t), b.criteria); err != nil || !state.Running {
+		if state, err := verdict.Judge(b.snapshot(t), b.criteria); err != nil || !state.Running {
 			b.begin(t)
 			b.judge(ctx, t)
 			return

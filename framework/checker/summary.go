@@ -12,6 +12,7 @@ import (
 	"github.com/allpods/allpods/internal/diagnosis"
 	"github.com/allpods/allpods/internal/prose"
 	"github.com/allpods/allpods/internal/safetext"
+	"github.com/allpods/allpods/internal/verdict"
 )
 
 // An error explains its first few objects, and names some more.
@@ -49,7 +50,7 @@ func (b *board) interim() result {
 	pending := b.sorted(func(t *tracked) bool { return t.outcome == waiting })
 	var failures []failure
 	for _, t := range pending[:min(len(pending), maxExplained)] {
-		if state, err := workload.Judge(b.snapshot(t), b.criteria); err == nil {
+		if state, err := verdict.Judge(b.snapshot(t), b.criteria); err == nil {
 			failures = append(failures, failure{why: "still waiting", state: state})
 		}
 	}
@@ -94,7 +95,7 @@ func (b *board) final(ctx context.Context) result {
 // explain adds events and logs to an object's state, unless it has begun to recover since it failed.
 func (b *board) explain(ctx context.Context, t *tracked) workload.State {
 	snapshot := b.snapshot(t)
-	state, err := workload.Judge(snapshot, b.criteria)
+	state, err := verdict.Judge(snapshot, b.criteria)
 	if err != nil || state.Running || state.StatusBehind || len(state.FailedPods()) < len(t.failure.state.FailedPods()) {
 		return t.failure.state
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/patience"
+	"github.com/allpods/allpods/internal/verdict"
 )
 
 // outcome is how an object's latest operation stands.
@@ -26,7 +27,7 @@ const unknown = -1
 
 // tracked is one object of a Tracker.
 type tracked struct {
-	root    *workload.Controller
+	root    *verdict.Controller
 	outcome outcome
 	began   time.Time
 	// clock is nil once the operation has ended.

@@ -11,6 +11,7 @@ import (
 	"github.com/allpods/allpods/framework/kube"
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/observe"
+	"github.com/allpods/allpods/internal/verdict"
 )
 
 // A wait that ends in a verdict of no wraps one of these. Any other error means that the target could not be observed.
@@ -69,7 +70,7 @@ func wait(ctx context.Context, c *kube.Cluster, target any, goal observe.Goal, o
 	}
 	session, err := observe.Open(ctx, c, target, observe.Options{
 		Timeout: opts.Timeout, Extra: opts.StableFor, OnChange: opts.OnChange,
-		Criteria: workload.Criteria{
+		Criteria: verdict.Criteria{
 			Replicas: opts.Replicas, PodCount: opts.PodCount, AllowUnready: opts.AllowUnready,
 			AllowZero: opts.AllowZero, AnyRevision: opts.AnyRevision, IgnoreTerminating: opts.IgnoreTerminating,
 		},

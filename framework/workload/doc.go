@@ -1,5 +1,5 @@
-// Package workload gives the verdict: is a workload running with all its pods, and if not, why?
+// Package workload holds the verdict: is a workload running with all its pods, and if not, why?
 //
-// It is pure. [Judge] turns a [Snapshot] of controllers, pods and events into a [State], with no client,
-// clock or goroutine. Most suites meet it only through the State that a wait returns, and through [KindRule].
+// A wait returns it as a [State], evidence keeps it as [FailedPod] values, and a [KindRule] adapts it to a custom kind.
+// All of it is plain data: nothing here blocks.
 package workload

@@ -55,7 +55,7 @@ func (s State) String() string {
 func (s State) Details() string {
 	var lines, consequences []string
 	rolling := slices.ContainsFunc(s.Pods, func(pod PodState) bool { return pod.Standing == Outdated })
-	problems := slices.Concat(s.Problems, s.holds)
+	problems := slices.Concat(s.Problems, s.Holds)
 	for _, problem := range problems[:min(len(problems), maxProblems)] {
 		switch {
 		case problem.Reason == "Surplus" && rolling: // that is the rollout's surge

@@ -37,13 +37,12 @@ type State struct {
 
 	// Problems are what stands in the way besides the pods themselves, the most telling first.
 	Problems []Cause
+	// Holds are the pauses and suspensions of a workload that passes in spite of them.
+	Holds []Cause
 	// Spare is how many pods may be missing or unready.
 	Spare int
 	// ChangesAt is when the verdict may change with no new event. It is zero if it cannot.
 	ChangesAt time.Time
-
-	// holds are the pauses and suspensions of a workload that passes in spite of them.
-	holds []Cause
 }
 
 // ControllerState is one controller of a workload.

@@ -5,12 +5,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/allpods/allpods/framework/workload"
+	"github.com/allpods/allpods/internal/verdict"
 )
 
 // serverClock follows the API server's clock through the Date headers of its responses.
 type serverClock struct {
-	last atomic.Pointer[workload.Moment]
+	last atomic.Pointer[verdict.Moment]
 }
 
 type roundTripper func(*http.Request) (*http.Response, error)
@@ -24,15 +24,15 @@ func (s *serverClock) listen(next http.RoundTripper) http.RoundTripper {
 			return nil, err
 		}
 		if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
-			s.last.Store(&workload.Moment{Local: time.Now(), Cluster: date})
+			s.last.Store(&verdict.Moment{Local: time.Now(), Cluster: date})
 		}
 		return response, nil
 	})
 }
 
 // Now returns the present by this machine's clock and, never ahead, by the API server's.
-func (c *Conn) Now() workload.Moment {
-	now := workload.Moment{Local: time.Now()}
+func (c *Conn) Now() verdict.Moment {
+	now := verdict.Moment{Local: time.Now()}
 	if last := c.clock.last.Load(); last != nil {
 		now.Cluster = last.Cluster.Add(now.Local.Sub(last.Local))
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/conn"
+	"github.com/allpods/allpods/internal/verdict"
 )
 
 const (
@@ -25,7 +26,7 @@ const (
 )
 
 // Sharpen judges snapshot again with the events and nodes that bear on state, its verdict without them.
-func Sharpen(ctx context.Context, c *conn.Conn, snapshot workload.Snapshot, criteria workload.Criteria, state workload.State) workload.State {
+func Sharpen(ctx context.Context, c *conn.Conn, snapshot verdict.Snapshot, criteria verdict.Criteria, state workload.State) workload.State {
 	return new(Fetcher).Sharpen(ctx, c, snapshot, criteria, state)
 }
 
@@ -37,7 +38,7 @@ type Fetcher struct {
 }
 
 // Sharpen is the function of that name, through the Fetcher's memory.
-func (f *Fetcher) Sharpen(ctx context.Context, c *conn.Conn, snapshot workload.Snapshot, criteria workload.Criteria, state workload.State) workload.State {
+func (f *Fetcher) Sharpen(ctx context.Context, c *conn.Conn, snapshot verdict.Snapshot, criteria verdict.Criteria, state workload.State) workload.State {
 	namespaces, nodes := involved(state)
 	if len(namespaces) == 0 {
 		return state
@@ -47,7 +48,7 @@ func (f *Fetcher) Sharpen(ctx context.Context, c *conn.Conn, snapshot workload.S
 		snapshot.Events = append(snapshot.Events, f.events[namespace]...)
 	}
 	snapshot.Nodes = f.nodes
-	if sharper, err := workload.Judge(snapshot, criteria); err == nil {
+	if sharper, err := verdict.Judge(snapshot, criteria); err == nil {
 		return sharper
 	}
 	return state

@@ -12,6 +12,7 @@ import (
 
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/conn"
+	"github.com/allpods/allpods/internal/verdict"
 )
 
 // finding is one pod that still exists, and what is wrong with it.
@@ -53,7 +54,7 @@ func (s *scene) diagnose(asserted []workload.FailedPod) ([]finding, []workload.F
 	}
 	var findings []finding
 	for uid, pod := range s.pods {
-		found := finding{pod: pod, named: s.named[uid], state: workload.Diagnose(pod, events[uid], s.nodes[pod.Spec.NodeName])}
+		found := finding{pod: pod, named: s.named[uid], state: verdict.Diagnose(pod, events[uid], s.nodes[pod.Spec.NodeName])}
 		key := types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}
 		if found.report, found.failed = failed[key]; !found.failed {
 			if found.report, found.failed = found.state.Failed(); found.failed {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/conn"
+	"github.com/allpods/allpods/internal/verdict"
 )
 
 // phase is a colour on the timeline, and the name of its style.
@@ -153,7 +154,7 @@ func (historyStore) Resync() error          { return nil }
 
 func (s historyStore) Update(object any) error {
 	if pod, ok := object.(*corev1.Pod); ok {
-		s.see(workload.Diagnose(pod, nil, nil), time.Now())
+		s.see(verdict.Diagnose(pod, nil, nil), time.Now())
 	}
 	return nil
 }
@@ -173,7 +174,7 @@ func (s historyStore) Replace(objects []any, _ string) error {
 	for _, object := range objects {
 		if pod, ok := object.(*corev1.Pod); ok {
 			present[pod.UID] = true
-			s.see(workload.Diagnose(pod, nil, nil), time.Now())
+			s.see(verdict.Diagnose(pod, nil, nil), time.Now())
 		}
 	}
 	s.end(func(uid types.UID) bool { return !present[uid] }, time.Now())

@@ -21,6 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/allpods/allpods/framework/workload"
+	"github.com/allpods/allpods/internal/verdict"
 )
 
 const markup = `</pre>"><img src=x onerror=alert(1)><script>alert(1)</script>`
@@ -131,7 +132,7 @@ func TestWorstCauseLeads(t *testing.T) {
 
 func TestSkewedClusterClockIsCorrected(t *testing.T) {
 	g, now := NewWithT(t), time.Now()
-	g.Expect(newClock(workload.Moment{Local: now, Cluster: now.Add(-time.Hour)}).local(now.Add(-time.Hour))).To(BeTemporally("==", now))
-	g.Expect(newClock(workload.Moment{Local: now, Cluster: now.Add(-time.Second)}).local(now)).To(BeTemporally("==", now))
-	g.Expect(newClock(workload.Moment{Local: now}).local(now)).To(BeTemporally("==", now))
+	g.Expect(newClock(verdict.Moment{Local: now, Cluster: now.Add(-time.Hour)}).local(now.Add(-time.Hour))).To(BeTemporally("==", now))
+	g.Expect(newClock(verdict.Moment{Local: now, Cluster: now.Add(-time.Second)}).local(now)).To(BeTemporally("==", now))
+	g.Expect(newClock(verdict.Moment{Local: now}).local(now)).To(BeTemporally("==", now))
 }

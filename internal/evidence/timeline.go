@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/allpods/allpods/framework/workload"
+	"github.com/allpods/allpods/internal/verdict"
 )
 
 const (
@@ -24,7 +25,7 @@ const (
 // clock converts the cluster's times to this machine's, on which histories are kept.
 type clock struct{ offset time.Duration }
 
-func newClock(now workload.Moment) clock {
+func newClock(now verdict.Moment) clock {
 	// The cluster's clock is known to a second, so a small difference is noise.
 	if offset := now.Local.Sub(now.Cluster); !now.Cluster.IsZero() && offset.Abs() > 2*time.Second {
 		return clock{offset}

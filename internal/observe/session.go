@@ -16,6 +16,7 @@ import (
 	"github.com/allpods/allpods/internal/conn"
 	"github.com/allpods/allpods/internal/podcache"
 	"github.com/allpods/allpods/internal/prose"
+	"github.com/allpods/allpods/internal/verdict"
 )
 
 // The ways in which a wait ends without success. The first three are verdicts; the others are failures to observe.
@@ -41,7 +42,7 @@ const (
 // Options configure a session.
 type Options struct {
 	Reach    Reach
-	Criteria workload.Criteria
+	Criteria verdict.Criteria
 	// Timeout is the cluster's default if zero, and unlimited if negative.
 	Timeout time.Duration
 	// Extra is added to the default timeout, for a goal that has to last.
@@ -64,11 +65,11 @@ type Session struct {
 	report  *reporter
 
 	began, deadline time.Time
-	root            *workload.Controller
+	root            *verdict.Controller
 	object          metav1.Object
 	replaced        bool
 	state           workload.State
-	judgedFrom      workload.Snapshot
+	judgedFrom      verdict.Snapshot
 	// judged is when the state was judged, and judging how long that took.
 	judged  time.Time
 	judging time.Duration
@@ -112,7 +113,7 @@ func (s *Session) load(cluster *kube.Cluster) error {
 	}
 	s.report = newReporter(ambient.Current(), cluster, kube.Target(s.address.Target()), s.options)
 	if !s.address.BySelector {
-		s.root = &workload.Controller{Kind: s.scope.Root.Kind, Namespace: s.address.Namespace, Name: s.address.Name, UID: s.address.UID, Gone: true}
+		s.root = &verdict.Controller{Kind: s.scope.Root.Kind, Namespace: s.address.Namespace, Name: s.address.Name, UID: s.address.UID, Gone: true}
 	}
 	s.cache = podcache.New(s.ctx, s.conn, s.scope, podcache.Listener{Root: s.takeRoot})
 	if s.podsFresh, err = s.cache.Load(ctx); err != nil {
@@ -178,7 +179,7 @@ func (s *Session) Unseen() error {
 func (s *Session) unseen() bool { return s.root != nil && s.root.UID == "" }
 
 // takeRoot follows the object that the target names: by UID if it has one, and else by name.
-func (s *Session) takeRoot(record *workload.Controller, object metav1.Object) {
+func (s *Session) takeRoot(record *verdict.Controller, object metav1.Object) {
 	switch {
 	case record.Name != s.address.Name:
 	case record.UID == s.root.UID || s.address.UID == "" && !record.Gone:
@@ -188,7 +189,7 @@ func (s *Session) takeRoot(record *workload.Controller, object metav1.Object) {
 	}
 }
 
-func (s *Session) snapshot() workload.Snapshot {
+func (s *Session) snapshot() verdict.Snapshot {
 	snapshot := s.cache.Everything()
 	snapshot.Root, snapshot.Selector, snapshot.Subject = s.root, s.scope.Selector, s.address.String()
 	snapshot.Pinned, snapshot.Replaced, snapshot.Now = s.address.UID != "", s.replaced, s.judged
@@ -201,7 +202,7 @@ func (s *Session) judge() error {
 	if !s.scope.ObjectOnly || s.object == nil {
 		snapshot := s.snapshot()
 		var err error
-		if state, err = workload.Judge(snapshot, s.options.Criteria); err != nil {
+		if state, err = verdict.Judge(snapshot, s.options.Criteria); err != nil {
 			return err
 		}
 		s.judgedFrom = snapshot

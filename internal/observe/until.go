@@ -113,16 +113,16 @@ func (w *wait) outOfPatience() (*Failure, time.Time) {
 	if w.goal.Lenient && state.Exists {
 		state.Problems = slices.DeleteFunc(slices.Clone(state.Problems), func(p workload.Cause) bool { return p.Outlook == workload.Hopeless })
 	}
-	verdict := w.clock.Check(state, spare, now, w.WithEvents)
+	decision := w.clock.Check(state, spare, now, w.WithEvents)
 	switch {
-	case verdict.Why != "":
-		return w.GiveUp(verdict.Why), now
+	case decision.Why != "":
+		return w.GiveUp(decision.Why), now
 	case w.goal.Unlimited || w.deadline.IsZero():
-		return nil, verdict.Next
+		return nil, decision.Next
 	case !now.Before(w.deadline):
 		return &Failure{Kind: ErrTimedOut, Why: fmt.Sprintf("timed out after %s", w.options.Timeout)}, now
 	}
-	return nil, earliest(verdict.Next, w.deadline)
+	return nil, earliest(decision.Next, w.deadline)
 }
 
 // look judges the cache. near means that the goal is met, or would be if the controllers' counters had caught up:

@@ -35,8 +35,8 @@ type Clock struct {
 	nextEvent time.Time
 }
 
-// Verdict is the outcome of a Check.
-type Verdict struct {
+// Decision is the outcome of a Check.
+type Decision struct {
 	// Why is set to give up: "crash loop".
 	Why string
 	// Next is when to check again if nothing changes. It is zero if there is no need.
@@ -45,12 +45,12 @@ type Verdict struct {
 
 // Check takes in a state that has not passed. spare is how many pods may be in trouble. withEvents returns
 // the state with its causes sharpened by events, and is called only when nothing else can tell.
-func (c *Clock) Check(s workload.State, spare int, now time.Time, withEvents func() workload.State) Verdict {
+func (c *Clock) Check(s workload.State, spare int, now time.Time, withEvents func() workload.State) Decision {
 	if c.After < 0 {
-		return Verdict{}
+		return Decision{}
 	}
 	if i := slices.IndexFunc(s.Problems, func(p workload.Cause) bool { return p.Outlook == workload.Hopeless }); i >= 0 {
-		return Verdict{Why: words(s.Problems[i])}
+		return Decision{Why: words(s.Problems[i])}
 	}
 	// Under a spec that is not yet observed, the trouble may be about to be mended.
 	held := slices.ContainsFunc(s.Problems, func(p workload.Cause) bool { return p.Outlook == workload.Held })
@@ -60,7 +60,7 @@ func (c *Clock) Check(s workload.State, spare int, now time.Time, withEvents fun
 	}
 	c.wind(troubles, s.Ready, now)
 
-	var verdict Verdict
+	var decision Decision
 	var ripe []workload.Cause
 	slow := 0
 	for _, trouble := range troubles {
@@ -73,8 +73,8 @@ func (c *Clock) Check(s workload.State, spare int, now time.Time, withEvents fun
 		}
 		switch {
 		case due.After(now):
-			if verdict.Next.IsZero() || due.Before(verdict.Next) {
-				verdict.Next = due
+			if decision.Next.IsZero() || due.Before(decision.Next) {
+				decision.Next = due
 			}
 		case trouble.Outlook == workload.Unexplained:
 			slow++
@@ -86,15 +86,15 @@ func (c *Clock) Check(s workload.State, spare int, now time.Time, withEvents fun
 		ripe = append(ripe, newlyStuck(troubles, troublesOf(withEvents()))...)
 		if len(ripe) <= spare {
 			c.nextEvent = now.Add(min(eventsEvery, c.Limit(workload.Unexplained)))
-			if verdict.Next.IsZero() || c.nextEvent.Before(verdict.Next) {
-				verdict.Next = c.nextEvent
+			if decision.Next.IsZero() || c.nextEvent.Before(decision.Next) {
+				decision.Next = c.nextEvent
 			}
 		}
 	}
 	if len(ripe) > spare {
-		return Verdict{Why: words(ripe[0])}
+		return Decision{Why: words(ripe[0])}
 	}
-	return verdict
+	return decision
 }
 
 // Limit returns how long a sort of trouble is borne.

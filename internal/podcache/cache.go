@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/conn"
+	"github.com/allpods/allpods/internal/verdict"
 )
 
 // Scope says what a Cache holds.
@@ -37,9 +37,9 @@ func (s Scope) many() bool { return s.Name == "" && s.Selector == nil }
 // Listener hears of changes as they are applied. Any field may be nil.
 type Listener struct {
 	// Root is called for an object of the Root resource. Once it is gone, object is nil.
-	Root func(record *workload.Controller, object metav1.Object)
+	Root func(record *verdict.Controller, object metav1.Object)
 	// Member is called with the owner of a changed pod or lesser controller. pod is nil for the latter.
-	Member func(owner workload.Owner, namespace string, pod *workload.Pod)
+	Member func(owner verdict.Owner, namespace string, pod *verdict.Pod)
 }
 
 // Cache is the pods and controllers of one Scope.

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/allpods/allpods/framework/workload"
+	"github.com/allpods/allpods/internal/verdict"
 )
 
 // Tally counts unfinished pods by how they stand by themselves.
@@ -19,7 +20,7 @@ func (t Tally) RulesOut(desired, spare int) bool {
 	return t.Terminating > 0 || t.Unready > spare || t.Ready < desired-spare
 }
 
-func (t *Tally) add(pod *workload.Pod, n int) {
+func (t *Tally) add(pod *verdict.Pod, n int) {
 	switch pod.Standing() {
 	case workload.Counted:
 		t.Ready += n
@@ -32,16 +33,16 @@ func (t *Tally) add(pod *workload.Pod, n int) {
 
 // family is what one owner owns directly.
 type family struct {
-	pods        map[types.UID]*workload.Pod
-	controllers map[types.UID]*workload.Controller
+	pods        map[types.UID]*verdict.Pod
+	controllers map[types.UID]*verdict.Controller
 	tally       Tally
 	maker       types.NamespacedName
 }
 
 // index holds pods and controllers by UID and by owner. Each change takes constant time.
 type index struct {
-	podsByUID        map[types.UID]*workload.Pod
-	controllersByUID map[types.UID]*workload.Controller
+	podsByUID        map[types.UID]*verdict.Pod
+	controllersByUID map[types.UID]*verdict.Controller
 	families         map[types.UID]*family
 	// byMaker finds families by [MakerOf], for when their owner is deleted and no UID leads to them.
 	byMaker map[types.NamespacedName][]types.UID
@@ -49,19 +50,19 @@ type index struct {
 
 func newIndex() index {
 	return index{
-		podsByUID:        map[types.UID]*workload.Pod{},
-		controllersByUID: map[types.UID]*workload.Controller{},
+		podsByUID:        map[types.UID]*verdict.Pod{},
+		controllersByUID: map[types.UID]*verdict.Controller{},
 		families:         map[types.UID]*family{},
 		byMaker:          map[types.NamespacedName][]types.UID{},
 	}
 }
 
 // MakerOf guesses what made an owner from its name: "web" for "web-7d9f".
-func MakerOf(namespace string, owner workload.Owner) types.NamespacedName {
+func MakerOf(namespace string, owner verdict.Owner) types.NamespacedName {
 	return types.NamespacedName{Namespace: namespace, Name: owner.Name[:max(0, strings.LastIndexByte(owner.Name, '-'))]}
 }
 
-func (x *index) family(namespace string, owner workload.Owner) *family {
+func (x *index) family(namespace string, owner verdict.Owner) *family {
 	f := x.families[owner.UID]
 	if f == nil {
 		f = &family{maker: MakerOf(namespace, owner)}
@@ -72,14 +73,14 @@ func (x *index) family(namespace string, owner workload.Owner) *family {
 }
 
 // putPod adds a pod, or replaces one that has the same owner.
-func (x *index) putPod(pod *workload.Pod) {
+func (x *index) putPod(pod *verdict.Pod) {
 	// Sharing its owner's strings keeps a pod's record small.
 	if owner := x.controllersByUID[pod.Owner.UID]; owner != nil && owner.Name == pod.Owner.Name && owner.Namespace == pod.Namespace {
 		pod.Namespace, pod.Owner.Name, pod.Owner.UID = owner.Namespace, owner.Name, owner.UID
 	}
 	f := x.family(pod.Namespace, pod.Owner)
 	if f.pods == nil {
-		f.pods = map[types.UID]*workload.Pod{}
+		f.pods = map[types.UID]*verdict.Pod{}
 	}
 	if previous := f.pods[pod.UID]; previous != nil {
 		f.tally.add(previous, -1)
@@ -88,7 +89,7 @@ func (x *index) putPod(pod *workload.Pod) {
 	f.pods[pod.UID], x.podsByUID[pod.UID] = pod, pod
 }
 
-func (x *index) removePod(pod *workload.Pod) {
+func (x *index) removePod(pod *verdict.Pod) {
 	f := x.families[pod.Owner.UID]
 	f.tally.add(pod, -1)
 	delete(f.pods, pod.UID)
@@ -97,11 +98,11 @@ func (x *index) removePod(pod *workload.Pod) {
 }
 
 // putController adds or replaces a controller. One that is gone is kept for as long as it links something to its owner.
-func (x *index) putController(c *workload.Controller) {
+func (x *index) putController(c *verdict.Controller) {
 	previous := x.controllersByUID[c.UID]
 	f := x.family(c.Namespace, c.Owner)
 	if f.controllers == nil {
-		f.controllers = map[types.UID]*workload.Controller{}
+		f.controllers = map[types.UID]*verdict.Controller{}
 	}
 	f.controllers[c.UID], x.controllersByUID[c.UID] = c, c
 	if previous != nil && previous.Owner.UID != c.Owner.UID {
@@ -134,8 +135,8 @@ func (x *index) prune(uid types.UID) {
 const maxDepth = 64
 
 // Chain yields owner and the owners above it, as far as they are known.
-func (x *index) Chain(owner workload.Owner) iter.Seq[workload.Owner] {
-	return func(yield func(workload.Owner) bool) {
+func (x *index) Chain(owner verdict.Owner) iter.Seq[verdict.Owner] {
+	return func(yield func(verdict.Owner) bool) {
 		for depth := 0; depth < maxDepth && owner.UID != "" && yield(owner); depth++ {
 			if c := x.controllersByUID[owner.UID]; c != nil {
 				owner = c.Owner
@@ -149,16 +150,16 @@ func (x *index) Chain(owner workload.Owner) iter.Seq[workload.Owner] {
 }
 
 // Everything returns a snapshot of the whole index.
-func (x *index) Everything() workload.Snapshot {
-	return workload.Snapshot{
-		Controllers: slices.AppendSeq(make([]*workload.Controller, 0, len(x.controllersByUID)), maps.Values(x.controllersByUID)),
-		Pods:        slices.AppendSeq(make([]*workload.Pod, 0, len(x.podsByUID)), maps.Values(x.podsByUID)),
+func (x *index) Everything() verdict.Snapshot {
+	return verdict.Snapshot{
+		Controllers: slices.AppendSeq(make([]*verdict.Controller, 0, len(x.controllersByUID)), maps.Values(x.controllersByUID)),
+		Pods:        slices.AppendSeq(make([]*verdict.Pod, 0, len(x.podsByUID)), maps.Values(x.podsByUID)),
 	}
 }
 
 // Below returns a snapshot of root and what it may own, in time that depends on that alone.
-func (x *index) Below(root *workload.Controller, withPods bool) workload.Snapshot {
-	snapshot := workload.Snapshot{Root: root}
+func (x *index) Below(root *verdict.Controller, withPods bool) verdict.Snapshot {
+	snapshot := verdict.Snapshot{Root: root}
 	if pod := x.podsByUID[root.UID]; pod != nil {
 		snapshot.Pods = append(snapshot.Pods, pod)
 		return snapshot

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/allpods/allpods/framework/workload"
+	"github.com/allpods/allpods/internal/verdict"
 )
 
 // put condenses an object into the index, and tells the listener.
@@ -44,21 +45,21 @@ func (c *Cache) put(ctx context.Context, f *feed, object metav1.Object) {
 	c.tellMember(record.Owner, record.Namespace, nil)
 }
 
-func (c *Cache) condense(ctx context.Context, f *feed, object metav1.Object) *workload.Controller {
+func (c *Cache) condense(ctx context.Context, f *feed, object metav1.Object) *verdict.Controller {
 	custom, isCustom := object.(*unstructured.Unstructured)
 	if c.scope.ObjectOnly {
-		return &workload.Controller{Kind: f.resource.Kind, Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID()}
+		return &verdict.Controller{Kind: f.resource.Kind, Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID()}
 	}
 	if !isCustom {
-		record, _ := workload.NewController(object) // a typed feed yields only the kinds that this takes
+		record, _ := verdict.NewController(object) // a typed feed yields only the kinds that this takes
 		return record
 	}
 	rule := c.conn.Rule(f.resource.GroupKind())
 	scale, err := c.scaleOf(ctx, f, custom)
 	if err != nil && rule.DesiredPods == nil {
-		return workload.Unreadable(custom, err)
+		return verdict.Unreadable(custom, err)
 	}
-	return workload.NewCustomController(custom, scale, rule)
+	return verdict.NewCustomController(custom, scale, rule)
 }
 
 func (c *Cache) putPodObject(object *corev1.Pod) {
@@ -85,9 +86,9 @@ func (c *Cache) putPodObject(object *corev1.Pod) {
 
 // condensePod dates a restart by its first sighting on this connection. Estimates differ by a second or two,
 // and a pod that counted for one assertion must not be too young for the next.
-func (c *Cache) condensePod(object *corev1.Pod, previous *workload.Pod) *workload.Pod {
+func (c *Cache) condensePod(object *corev1.Pod, previous *verdict.Pod) *verdict.Pod {
 	now := c.conn.Now()
-	pod := workload.NewPod(object, previous, now)
+	pod := verdict.NewPod(object, previous, now)
 	if pod.Restarts() == 0 || pod.Standing() != workload.Counted {
 		return pod
 	}
@@ -97,7 +98,7 @@ func (c *Cache) condensePod(object *corev1.Pod, previous *workload.Pod) *workloa
 	}
 	key := run{pod.UID, pod.Restarts()}
 	if first, seen := c.conn.Restarts().Get(key); seen {
-		return workload.NewPod(object, first.(*workload.Pod), now)
+		return verdict.NewPod(object, first.(*verdict.Pod), now)
 	}
 	first := *pod
 	first.Object = nil
@@ -106,11 +107,11 @@ func (c *Cache) condensePod(object *corev1.Pod, previous *workload.Pod) *workloa
 }
 
 // mayBelong reports whether a pod's owner could lead to a workload in scope.
-func (c *Cache) mayBelong(pod *workload.Pod) bool {
+func (c *Cache) mayBelong(pod *verdict.Pod) bool {
 	return c.pods == c.root || pod.Owner.UID != "" && (c.openEnded() || c.owners[kindOf(pod.Owner)] != nil)
 }
 
-func (c *Cache) removePodObject(uid types.UID) *workload.Pod {
+func (c *Cache) removePodObject(uid types.UID) *verdict.Pod {
 	pod := c.podsByUID[uid]
 	if pod != nil {
 		// The listener goes first: without its last pod, a deleted owner is forgotten.
@@ -122,13 +123,13 @@ func (c *Cache) removePodObject(uid types.UID) *workload.Pod {
 
 func (c *Cache) remove(f *feed, uid types.UID) {
 	delete(f.versions, uid)
-	var gone workload.Controller
+	var gone verdict.Controller
 	if f == c.pods {
 		pod := c.removePodObject(uid)
 		if pod == nil || f != c.root {
 			return
 		}
-		gone = workload.Controller{Kind: f.resource.Kind, Namespace: pod.Namespace, Name: pod.Name, UID: uid, Gone: true}
+		gone = verdict.Controller{Kind: f.resource.Kind, Namespace: pod.Namespace, Name: pod.Name, UID: uid, Gone: true}
 	} else {
 		record := c.controllersByUID[uid]
 		if record == nil {
@@ -144,13 +145,13 @@ func (c *Cache) remove(f *feed, uid types.UID) {
 	}
 }
 
-func (c *Cache) tellRoot(record *workload.Controller, object metav1.Object) {
+func (c *Cache) tellRoot(record *verdict.Controller, object metav1.Object) {
 	if c.listener.Root != nil {
 		c.listener.Root(record, object)
 	}
 }
 
-func (c *Cache) tellMember(owner workload.Owner, namespace string, pod *workload.Pod) {
+func (c *Cache) tellMember(owner verdict.Owner, namespace string, pod *verdict.Pod) {
 	if c.listener.Member != nil && owner.UID != "" {
 		c.listener.Member(owner, namespace, pod)
 	}

@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/conn"
+	"github.com/allpods/allpods/internal/verdict"
 )
 
 // middles are the kinds that stand between a built-in workload and its pods.
@@ -161,12 +161,12 @@ func (c *Cache) followKind(ctx context.Context, kind schema.GroupKind) error {
 	return nil
 }
 
-func kindOf(owner workload.Owner) schema.GroupKind {
+func kindOf(owner verdict.Owner) schema.GroupKind {
 	return schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind()
 }
 
 // refer notes an owner whose kind may have to be watched.
-func (c *Cache) refer(owner workload.Owner) {
+func (c *Cache) refer(owner verdict.Owner) {
 	if !c.openEnded() || !owner.Followed() {
 		return
 	}
@@ -177,7 +177,7 @@ func (c *Cache) refer(owner workload.Owner) {
 }
 
 // concerns reports whether a pod's owners matter.
-func (c *Cache) concerns(pod *workload.Pod) bool {
+func (c *Cache) concerns(pod *verdict.Pod) bool {
 	return c.scope.Selector == nil || c.scope.Selector.Matches(labels.Set(pod.Object.Labels))
 }
 

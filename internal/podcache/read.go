@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/utils/ptr"
 
-	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/conn"
+	"github.com/allpods/allpods/internal/verdict"
 )
 
 // Load reads everything afresh, the pods after the controllers. It reports false if it had to read
@@ -74,7 +74,7 @@ func (c *Cache) ReadControllers(ctx context.Context, all bool) error {
 }
 
 // Exists asks the server for an object of the Root resource, whether or not it matches the scope's fields.
-func (c *Cache) Exists(ctx context.Context, root *workload.Controller) (bool, error) {
+func (c *Cache) Exists(ctx context.Context, root *verdict.Controller) (bool, error) {
 	byName := source{
 		resource: c.scope.Root, namespace: root.Namespace, client: c.conn.ListWatcher(c.scope.Root, root.Namespace),
 		fields: fields.OneTermEqualSelector("metadata.name", root.Name).String(),

@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 
-	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/conn"
 	"github.com/allpods/allpods/internal/field"
+	"github.com/allpods/allpods/internal/verdict"
 )
 
 var crds = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
@@ -23,7 +23,7 @@ var crds = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "
 type scalePaths struct{ spec, status, selector []string }
 
 // scaleOf returns nil for a kind with no scale subresource. Where it may read the CRD, it makes no request for each object.
-func (c *Cache) scaleOf(ctx context.Context, f *feed, object *unstructured.Unstructured) (*workload.Scale, error) {
+func (c *Cache) scaleOf(ctx context.Context, f *feed, object *unstructured.Unstructured) (*verdict.Scale, error) {
 	if !f.resource.Scalable {
 		return nil, nil
 	}
@@ -44,7 +44,7 @@ func (c *Cache) scaleOf(ctx context.Context, f *feed, object *unstructured.Unstr
 	})
 	switch {
 	case unset(err) || apierrors.IsNotFound(err): // in the latter case its deletion is on the way
-		return &workload.Scale{}, nil
+		return &verdict.Scale{}, nil
 	case err != nil:
 		return nil, fmt.Errorf("cannot get %s/scale: %w", f.resource.GroupResource(), err)
 	}
@@ -80,8 +80,8 @@ func (c *Cache) readScalePaths(ctx context.Context, resource conn.Resource) *sca
 	return &scalePaths{}
 }
 
-func (p scalePaths) read(object *unstructured.Unstructured) (*workload.Scale, error) {
-	var scale workload.Scale
+func (p scalePaths) read(object *unstructured.Unstructured) (*verdict.Scale, error) {
+	var scale verdict.Scale
 	var specErr, statusErr error
 	scale.Replicas, specErr = field.Count(object.Object, p.spec...)
 	scale.Reported, statusErr = field.Count(object.Object, p.status...)

@@ -1,4 +1,4 @@
-package workload
+package verdict
 
 import (
 	"cmp"
@@ -9,6 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/allpods/allpods/framework/workload"
 )
 
 // latestEvents groups events by their object, newest first.
@@ -39,33 +41,33 @@ func lastSeen(event *corev1.Event) time.Time {
 }
 
 // explain sharpens a pod's cause with what only its events, newest first, and its node can tell.
-func explain(pod *PodState, events []*corev1.Event, node *corev1.Node) {
+func explain(pod *workload.PodState, events []*corev1.Event, node *corev1.Node) {
 	cause := &pod.Cause
-	if cause.Reason == "" || pod.Standing == Finished {
+	if cause.Reason == "" || pod.Standing == workload.Finished {
 		return
 	}
 	switch cause.Outlook {
-	case Unexplained:
+	case workload.Unexplained:
 		// An older warning has been overcome.
 		if len(events) > 0 && events[0].Type == corev1.EventTypeWarning && events[0].Reason != "FailedScheduling" {
-			cause.Reason, cause.Message, cause.Outlook = events[0].Reason, events[0].Message, Stuck
+			cause.Reason, cause.Message, cause.Outlook = events[0].Reason, events[0].Message, workload.Stuck
 		}
-	case PullFailing:
+	case workload.PullFailing:
 		if !strings.Contains(cause.Message, "ErrImagePull") && cause.Reason == "ImagePullBackOff" {
 			addEvent(cause, events, "Failed to pull image")
 		}
-	case Passing, Crashing:
+	case workload.Passing, workload.Crashing:
 		// A readiness probe explains a container that runs, and only the others explain an exit.
 		if cause.Reason == "NotReady" {
 			addEvent(cause, events, " probe ")
-		} else if cause.Outlook == Crashing {
+		} else if cause.Outlook == workload.Crashing {
 			addEvent(cause, events, "Liveness probe ", "Startup probe ")
 		}
 	}
 	if node != nil && !nodeReady(node) {
 		message := fmt.Sprintf("node %s is not ready", node.Name)
-		if pod.Standing == Unready {
-			*cause = Cause{Reason: "NodeNotReady", Message: message}
+		if pod.Standing == workload.Unready {
+			*cause = workload.Cause{Reason: "NodeNotReady", Message: message}
 		} else {
 			cause.Message = strings.TrimPrefix(cause.Message+"; "+message, "; ")
 		}
@@ -73,7 +75,7 @@ func explain(pod *PodState, events []*corev1.Event, node *corev1.Node) {
 }
 
 // addEvent appends the newest warning that holds one of the phrases.
-func addEvent(cause *Cause, events []*corev1.Event, phrases ...string) {
+func addEvent(cause *workload.Cause, events []*corev1.Event, phrases ...string) {
 	for _, event := range events {
 		holds := func(phrase string) bool { return strings.Contains(event.Message, phrase) }
 		if event.Type == corev1.EventTypeWarning && slices.ContainsFunc(phrases, holds) {

@@ -1,4 +1,4 @@
-package workload
+package verdict
 
 import (
 	"fmt"
@@ -7,12 +7,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
+	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/prose"
 )
 
 // judgement is a State in the making, with the steps that the kinds' rules share.
 type judgement struct {
-	State
+	workload.State
 	criteria Criteria
 	forest   *forest
 	events   map[types.UID][]*corev1.Event
@@ -20,9 +21,9 @@ type judgement struct {
 	err      error
 
 	// reasons explain a failing verdict, and cause none.
-	reasons []Cause
+	reasons []workload.Cause
 	// unavailable and behind are the counters that do not yet agree with the pods, with and without minReadySeconds.
-	unavailable, behind []Cause
+	unavailable, behind []workload.Cause
 	whyZero             string
 	ended               bool
 	mayCountGroups      bool
@@ -40,14 +41,16 @@ func (j *judgement) assess(n *node) {
 // enter lists a controller and reports whether it is in charge. The pods of a deleted one are orphans.
 func (j *judgement) enter(n *node) bool {
 	if !n.Gone {
-		state := ControllerState{Kind: n.Kind, Namespace: n.Namespace, Name: n.Name, UID: n.UID, Version: n.version}
+		state := workload.ControllerState{Kind: n.Kind, Namespace: n.Namespace, Name: n.Name, UID: n.UID, Version: n.version}
 		if run, ok := n.rule.(*job); ok {
 			state.Completed, state.Failure = run.completed, run.failure
 		}
 		j.Controllers = append(j.Controllers, state)
 	}
 	if n.ended() {
-		n.walk(func(m *member) { m.demote(Orphaned, "Orphaned", fmt.Sprintf("%s %s is deleted", n.Kind, n.Name)) })
+		n.walk(func(m *member) {
+			m.demote(workload.Orphaned, "Orphaned", fmt.Sprintf("%s %s is deleted", n.Kind, n.Name))
+		})
 	}
 	return !n.ended()
 }
@@ -63,27 +66,27 @@ func (j *judgement) descend(n *node) {
 			if pod.occupies() {
 				j.assess(child)
 			} else {
-				child.walk(func(m *member) { m.demote(Orphaned, "Orphaned", "pod "+pod.Name+", which owns it, has ended") })
+				child.walk(func(m *member) { m.demote(workload.Orphaned, "Orphaned", "pod "+pod.Name+", which owns it, has ended") })
 			}
 		}
 	}
 }
 
-func about(n *node, reason string, outlook Outlook, format string, args ...any) Cause {
+func about(n *node, reason string, outlook workload.Outlook, format string, args ...any) workload.Cause {
 	message := fmt.Sprintf(format, args...)
 	if n != nil && !n.root {
 		message = n.Kind + " " + n.Name + ": " + message
 	}
-	return Cause{Reason: reason, Message: message, Outlook: outlook}
+	return workload.Cause{Reason: reason, Message: message, Outlook: outlook}
 }
 
 // problem records what fails the verdict.
 func (j *judgement) problem(n *node, reason, format string, args ...any) {
-	j.Problems = append(j.Problems, about(n, reason, Passing, format, args...))
+	j.Problems = append(j.Problems, about(n, reason, workload.Passing, format, args...))
 }
 
 // reason records what would explain a failing verdict.
-func (j *judgement) reason(n *node, reason string, outlook Outlook, format string, args ...any) {
+func (j *judgement) reason(n *node, reason string, outlook workload.Outlook, format string, args ...any) {
 	j.reasons = append(j.reasons, about(n, reason, outlook, format, args...))
 }
 
@@ -140,9 +143,9 @@ func (j *judgement) uncreated(creator *node, missing int, refusal string) {
 		refusal = events[0].Message
 	}
 	if refusal != "" {
-		j.reason(creator, "FailedCreate", Stuck, "%s cannot be created: %s", prose.Count(missing, "pod"), refusal)
+		j.reason(creator, "FailedCreate", workload.Stuck, "%s cannot be created: %s", prose.Count(missing, "pod"), refusal)
 	} else {
-		j.reason(nil, "Missing", Unexplained, "%s not yet created", prose.Count(missing, "pod"))
+		j.reason(nil, "Missing", workload.Unexplained, "%s not yet created", prose.Count(missing, "pod"))
 	}
 }
 
@@ -158,7 +161,7 @@ func (j *judgement) agree(n *node, desired int, reported counters) {
 	if reported.replicas <= desired && reported.available >= desired-j.criteria.AllowUnready {
 		return
 	}
-	behind := about(n, "StatusBehind", Passing, "its status still counts %s, %d available", prose.Count(reported.replicas, "pod"), reported.available)
+	behind := about(n, "StatusBehind", workload.Passing, "its status still counts %s, %d available", prose.Count(reported.replicas, "pod"), reported.available)
 	if reported.minReadySeconds == 0 {
 		j.behind = append(j.behind, behind)
 		return
@@ -170,7 +173,7 @@ func (j *judgement) agree(n *node, desired int, reported counters) {
 // outdated takes a pod of an older revision out of the count, unless any revision will do.
 func (j *judgement) outdated(pod *member, message string) {
 	if !j.criteria.AnyRevision {
-		pod.demote(Outdated, "Outdated", message)
+		pod.demote(workload.Outdated, "Outdated", message)
 	}
 }
 
@@ -179,8 +182,8 @@ const oldRevision = "of an older revision"
 // onDelete explains outdated pods that nothing is going to replace.
 func (j *judgement) onDelete(n *node) {
 	for _, pod := range n.pods {
-		if pod.Standing == Outdated {
-			j.reason(n, "OnDelete", Held, "its update strategy is OnDelete: old pods stay until they are deleted")
+		if pod.Standing == workload.Outdated {
+			j.reason(n, "OnDelete", workload.Held, "its update strategy is OnDelete: old pods stay until they are deleted")
 			return
 		}
 	}

@@ -1,4 +1,4 @@
-package workload_test
+package verdict_test
 
 import (
 	"testing"
@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
-	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/sample"
+	"github.com/allpods/allpods/internal/verdict"
 )
 
 func TestReplicaSetAndController(t *testing.T) {
@@ -73,7 +73,7 @@ func TestDaemonSet(t *testing.T) {
 		{name: "half rolled out", objects: objects{second(1), a, sample.Pod(agent, "b", sample.Revision("r2", "2"))}, fails: "1 outdated"},
 		{name: "rolled back to the pods' own template", objects: objects{second(2), a, b}},
 		{name: "a node is down", objects: objects{misplaced, a, b, down, node}, fails: "node node-c is not ready"},
-		{name: "and may be", objects: objects{misplaced, a, b, down}, criteria: workload.Criteria{AllowUnready: 1}},
+		{name: "and may be", objects: objects{misplaced, a, b, down}, criteria: verdict.Criteria{AllowUnready: 1}},
 		{name: "a pod where none is wanted", objects: objects{misplaced, a, b, sample.Pod(agent, "c")}, fails: "no longer eligible"},
 	})
 }
@@ -90,8 +90,8 @@ func TestJobsAndPods(t *testing.T) {
 		{name: "running", objects: objects{job, sample.Pod(job, "a")}},
 		{name: "what is left to run", objects: objects{lastOfFive, sample.Pod(job, "a"), sample.Pod(job, "b", sample.Finished(corev1.PodSucceeded))}},
 		{name: "suspended", objects: objects{changed(func(j *batchv1.Job) { j.Spec.Suspend = ptr.To(true) }), sample.Pod(job, "a")}, fails: "suspended"},
-		{name: "complete", objects: objects{sample.Job("import", nil, batchv1.JobComplete)}, criteria: workload.Criteria{AllowZero: true}, fails: "CompleteWithin"},
-		{name: "failed", objects: objects{sample.Job("import", nil, batchv1.JobFailed)}, criteria: workload.Criteria{AllowEnded: true}, fails: "has failed"},
+		{name: "complete", objects: objects{sample.Job("import", nil, batchv1.JobComplete)}, criteria: verdict.Criteria{AllowZero: true}, fails: "CompleteWithin"},
+		{name: "failed", objects: objects{sample.Job("import", nil, batchv1.JobFailed)}, criteria: verdict.Criteria{AllowEnded: true}, fails: "has failed"},
 		{name: "a CronJob between runs", objects: objects{cron, past}, fails: "no run is active"},
 		{name: "a CronJob in a run", objects: objects{cron, past, run, sample.Pod(run, "a")}},
 		{name: "a bare pod", objects: objects{sample.Pod(nil, "solo")}},
@@ -102,8 +102,8 @@ func TestJobsAndPods(t *testing.T) {
 }
 
 func TestSelector(t *testing.T) {
-	picking := func(selector string) func(*workload.Snapshot) {
-		return func(s *workload.Snapshot) {
+	picking := func(selector string) func(*verdict.Snapshot) {
+		return func(s *verdict.Snapshot) {
 			s.Root = nil
 			s.Selector, _ = labels.Parse(selector)
 		}
@@ -118,6 +118,6 @@ func TestSelector(t *testing.T) {
 		{name: "its other pods are not asked about", objects: objects{web, rs, leader, sample.Pod(rs, "b", sample.Unready)}, adjust: picking("role=leader")},
 		{name: "their Deployment is behind", adjust: picking("app=web"), fails: "has not seen the spec",
 			objects: objects{sample.With(web.DeepCopy(), func(d *appsv1.Deployment) { d.Generation = 2 }), rs, leader, sample.Pod(rs, "b")}},
-		{name: "pinned", objects: sample.Web(2), adjust: picking("app=web"), criteria: workload.Criteria{PodCount: ptr.To(3)}, fails: "2 of 3 ready"},
+		{name: "pinned", objects: sample.Web(2), adjust: picking("app=web"), criteria: verdict.Criteria{PodCount: ptr.To(3)}, fails: "2 of 3 ready"},
 	})
 }

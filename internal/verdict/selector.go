@@ -1,10 +1,12 @@
-package workload
+package verdict
 
 import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/allpods/allpods/framework/workload"
 )
 
 // judgeSelector judges the pods that match, each as its own controller sees it.
@@ -48,7 +50,7 @@ func (j *judgement) controllersOf(pods []*Pod) []*Controller {
 	seen := map[types.UID]bool{}
 	for _, pod := range pods {
 		owner := pod.Owner
-		if seen[owner.UID] || !owner.Followed() || pod.Standing() == Finished {
+		if seen[owner.UID] || !owner.Followed() || pod.Standing() == workload.Finished {
 			continue
 		}
 		seen[owner.UID] = true

@@ -1,8 +1,9 @@
-package workload
+package verdict
 
 import (
 	appsv1 "k8s.io/api/apps/v1"
 
+	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/prose"
 )
 
@@ -35,9 +36,9 @@ func (r *daemonSet) assess(j *judgement, n *node) {
 	taken := map[string]bool{}
 	for _, pod := range n.pods {
 		switch {
-		case !pod.occupies() || pod.Standing == Outdated: // in a surge, the new pod is the one to explain
+		case !pod.occupies() || pod.Standing == workload.Outdated: // in a surge, the new pod is the one to explain
 		case pod.Node != "" && taken[pod.Node]:
-			pod.demote(Surplus, "Surplus", "its node has another pod of this DaemonSet")
+			pod.demote(workload.Surplus, "Surplus", "its node has another pod of this DaemonSet")
 		default:
 			taken[pod.Node] = true
 			if !pod.Ready {

@@ -1,4 +1,4 @@
-package workload
+package verdict
 
 import (
 	"strconv"
@@ -7,6 +7,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/prose"
 )
 
@@ -48,7 +49,7 @@ func (r *statefulSet) assess(j *judgement, n *node) {
 		ordinal, err := strconv.Atoi(strings.TrimPrefix(pod.Name, n.Name+"-"))
 		index := ordinal - r.first
 		if err != nil || index < 0 || index >= r.desired {
-			pod.demote(Surplus, "Surplus", "its ordinal is not wanted")
+			pod.demote(workload.Surplus, "Surplus", "its ordinal is not wanted")
 			continue
 		}
 		blocked = blocked || !pod.Ready
@@ -62,7 +63,7 @@ func (r *statefulSet) assess(j *judgement, n *node) {
 	}
 
 	if missing := j.expect(n, r.desired, len(filled)); missing > 0 {
-		j.reason(n, "MissingOrdinals", Passing, "missing: %s", r.missingNames(n, filled, missing))
+		j.reason(n, "MissingOrdinals", workload.Passing, "missing: %s", r.missingNames(n, filled, missing))
 		// In order, nothing is created behind a pod that is not ready, whatever an old event says.
 		if !r.ordered || !blocked {
 			j.uncreated(n, missing, "")

@@ -1,4 +1,4 @@
-package workload
+package verdict
 
 import (
 	"cmp"
@@ -7,11 +7,12 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 
+	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/field"
 )
 
 // read takes from a custom object what its KindRule gives, and the conventional fields for the rest.
-func (r *custom) read(object *unstructured.Unstructured, scale *Scale, taught KindRule) (err error) {
+func (r *custom) read(object *unstructured.Unstructured, scale *Scale, taught workload.KindRule) (err error) {
 	if r.observed, err = field.Generation(object.Object, "status", "observedGeneration"); err != nil {
 		return err
 	}
@@ -41,7 +42,7 @@ func (r *custom) read(object *unstructured.Unstructured, scale *Scale, taught Ki
 	return err
 }
 
-func whyUnsettled(object *unstructured.Unstructured, taught KindRule) (string, error) {
+func whyUnsettled(object *unstructured.Unstructured, taught workload.KindRule) (string, error) {
 	if taught.Settled != nil {
 		if settled, why := taught.Settled(object); !settled {
 			return cmp.Or(why, "its KindRule says that it has not settled"), nil
@@ -62,7 +63,7 @@ func whyUnsettled(object *unstructured.Unstructured, taught KindRule) (string, e
 }
 
 // revisionCheck returns nil if nothing tells the object's revisions apart.
-func revisionCheck(object *unstructured.Unstructured, taught KindRule) func(*Pod) bool {
+func revisionCheck(object *unstructured.Unstructured, taught workload.KindRule) func(*Pod) bool {
 	if taught.IsCurrent != nil {
 		return func(pod *Pod) bool { return pod.Object != nil && taught.IsCurrent(object, pod.Object) }
 	}

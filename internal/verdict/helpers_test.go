@@ -1,4 +1,4 @@
-package workload_test
+package verdict_test
 
 import (
 	"testing"
@@ -10,16 +10,17 @@ import (
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/memapi"
 	"github.com/allpods/allpods/internal/sample"
+	"github.com/allpods/allpods/internal/verdict"
 )
 
 type objects = []memapi.Object
 
 // snapshotOf takes the first object as the workload.
-func snapshotOf(t *testing.T, rule workload.KindRule, all objects) workload.Snapshot {
+func snapshotOf(t *testing.T, rule workload.KindRule, all objects) verdict.Snapshot {
 	t.Helper()
-	s := workload.Snapshot{Now: sample.Epoch, Nodes: map[string]*corev1.Node{}}
+	s := verdict.Snapshot{Now: sample.Epoch, Nodes: map[string]*corev1.Node{}}
 	for i, object := range all {
-		var controller *workload.Controller
+		var controller *verdict.Controller
 		switch o := object.(type) {
 		case *corev1.Event:
 			s.Events = append(s.Events, *o)
@@ -28,16 +29,16 @@ func snapshotOf(t *testing.T, rule workload.KindRule, all objects) workload.Snap
 			s.Nodes[o.Name] = o
 			continue
 		case *unstructured.Unstructured:
-			controller = workload.NewCustomController(o, nil, rule)
+			controller = verdict.NewCustomController(o, nil, rule)
 		case *corev1.Pod:
-			s.Pods = append(s.Pods, workload.NewPod(o, nil, workload.Moment{Local: sample.Epoch, Cluster: sample.Epoch}))
+			s.Pods = append(s.Pods, verdict.NewPod(o, nil, verdict.Moment{Local: sample.Epoch, Cluster: sample.Epoch}))
 			if i > 0 {
 				continue
 			}
 		}
 		if controller == nil {
 			var err error
-			controller, err = workload.NewController(object)
+			controller, err = verdict.NewController(object)
 			NewWithT(t).Expect(err).NotTo(HaveOccurred())
 		}
 		if s.Controllers = append(s.Controllers, controller); i == 0 {
@@ -50,12 +51,12 @@ func snapshotOf(t *testing.T, rule workload.KindRule, all objects) workload.Snap
 type verdictCase struct {
 	name     string
 	objects  objects
-	criteria workload.Criteria
+	criteria verdict.Criteria
 	rule     workload.KindRule
 	// fails is part of the message, and is empty if the workload is running.
 	fails string
 	// adjust, if set, changes the snapshot.
-	adjust func(*workload.Snapshot)
+	adjust func(*verdict.Snapshot)
 }
 
 func judgeAll(t *testing.T, cases []verdictCase) {
@@ -66,7 +67,7 @@ func judgeAll(t *testing.T, cases []verdictCase) {
 			if c.adjust != nil {
 				c.adjust(&snapshot)
 			}
-			state, err := workload.Judge(snapshot, c.criteria)
+			state, err := verdict.Judge(snapshot, c.criteria)
 			g.Expect(err).NotTo(HaveOccurred())
 			g.Expect(state.Running).To(Equal(c.fails == ""), state.String())
 			g.Expect(state.String()).To(ContainSubstring(c.fails))

@@ -1,4 +1,4 @@
-package workload
+package verdict
 
 import (
 	"cmp"
@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/prose"
 )
 
@@ -30,7 +31,7 @@ type custom struct {
 
 // NewCustomController condenses an object of a custom kind. scale is nil if the kind has no scale subresource.
 // A field of the wrong type is reported by [Judge], if the object is part of the workload.
-func NewCustomController(object *unstructured.Unstructured, scale *Scale, taught KindRule) *Controller {
+func NewCustomController(object *unstructured.Unstructured, scale *Scale, taught workload.KindRule) *Controller {
 	r := &custom{}
 	if err := r.read(object, scale, taught); err != nil {
 		return Unreadable(object, err)
@@ -105,7 +106,7 @@ func (r *custom) desiredPods(j *judgement, n *node, have int, children []childSi
 		return have
 	}
 	if have > *replicas && *replicas > 0 {
-		j.reason(n, "Surplus", Passing, "if its replicas are not pods, say how many pods it has with .WithPodCount(n) or kube.WithKind")
+		j.reason(n, "Surplus", workload.Passing, "if its replicas are not pods, say how many pods it has with .WithPodCount(n) or kube.WithKind")
 	}
 	return *replicas
 }

@@ -1,4 +1,4 @@
-package workload_test
+package verdict_test
 
 import (
 	"testing"
@@ -10,6 +10,7 @@ import (
 
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/sample"
+	"github.com/allpods/allpods/internal/verdict"
 )
 
 func TestDeployment(t *testing.T) {
@@ -19,7 +20,7 @@ func TestDeployment(t *testing.T) {
 	changed := func(change func(*appsv1.Deployment)) *appsv1.Deployment { return sample.With(web.DeepCopy(), change) }
 	stranger := sample.ReplicaSet(nil, "other", 1)
 	newTemplate := func(d *appsv1.Deployment) { d.Spec.Template, d.Spec.Paused = sample.Template("v2"), true }
-	gone := func(s *workload.Snapshot) { s.Root.Gone = true }
+	gone := func(s *verdict.Snapshot) { s.Root.Gone = true }
 
 	judgeAll(t, []verdictCase{
 		{name: "settled", objects: objects{web, rs, a, b}},
@@ -34,30 +35,30 @@ func TestDeployment(t *testing.T) {
 		{name: "a pod of a deleted ReplicaSet blocks", objects: objects{web, rs, a, b, sample.Pod(old, "x")}, fails: "ReplicaSet web-v0 is deleted"},
 		{name: "and does not count", objects: objects{web, a, b}, fails: "0 of 2 ready"},
 		{name: "an old pod", objects: objects{web, rs, old, a, sample.Pod(old, "x")}, fails: "1 outdated"},
-		{name: "any revision", criteria: workload.Criteria{AnyRevision: true},
+		{name: "any revision", criteria: verdict.Criteria{AnyRevision: true},
 			objects: objects{web, sample.ReplicaSet(web, "v1", 1), sample.ReplicaSet(web, "v0", 1), a, sample.Pod(old, "x")}},
 		{name: "an old ReplicaSet still wants a pod", objects: objects{web, rs, sample.ReplicaSet(web, "v0", 1), a, b}, fails: "still ask for 3 pods"},
 		{name: "admission rewrote the image", objects: objects{web, rs, a, sample.Pod(rs, "b", func(p *corev1.Pod) { p.Spec.Containers[0].Image = "mirror" })}},
 		{name: "paused before a new template", objects: objects{changed(newTemplate), rs, a, b}, fails: "it is paused"},
 		{name: "paused and settled", objects: objects{changed(func(d *appsv1.Deployment) { d.Spec.Paused = true }), rs, a, b}},
-		{name: "a surplus", objects: objects{web, rs, a, b, sample.Pod(rs, "c")}, criteria: workload.Criteria{AllowUnready: 1}, fails: "1 pod too many"},
+		{name: "a surplus", objects: objects{web, rs, a, b, sample.Pod(rs, "c")}, criteria: verdict.Criteria{AllowUnready: 1}, fails: "1 pod too many"},
 		{name: "a terminating pod", objects: objects{web, rs, a, b, sample.Pod(rs, "c", sample.Terminating)}, fails: "grace period is 30s"},
-		{name: "ignored", objects: objects{web, rs, a, b, sample.Pod(rs, "c", sample.Terminating)}, criteria: workload.Criteria{IgnoreTerminating: true}},
+		{name: "ignored", objects: objects{web, rs, a, b, sample.Pod(rs, "c", sample.Terminating)}, criteria: verdict.Criteria{IgnoreTerminating: true}},
 		{name: "an evicted pod", objects: objects{web, rs, a, b, sample.Pod(rs, "c", sample.Finished(corev1.PodFailed))}},
 		{name: "deletion outranks the phase", fails: "1 terminating",
 			objects: objects{web, rs, a, b, sample.Pod(rs, "c", sample.Finished(corev1.PodFailed), sample.Terminating)}},
-		{name: "one may be unready", objects: objects{web, rs, a, sample.Pod(rs, "b", sample.Unready)}, criteria: workload.Criteria{AllowUnready: 1}},
-		{name: "never all", objects: objects{web, rs}, criteria: workload.Criteria{AllowUnready: 5}, fails: "0 of 2 ready"},
+		{name: "one may be unready", objects: objects{web, rs, a, sample.Pod(rs, "b", sample.Unready)}, criteria: verdict.Criteria{AllowUnready: 1}},
+		{name: "never all", objects: objects{web, rs}, criteria: verdict.Criteria{AllowUnready: 5}, fails: "0 of 2 ready"},
 		{name: "zero", objects: sample.Web(0), fails: "AllowingZero"},
-		{name: "zero allowed", objects: sample.Web(0), criteria: workload.Criteria{AllowZero: true}},
-		{name: "zero pinned", objects: sample.Web(0), criteria: workload.Criteria{Replicas: ptr.To(0)}},
-		{name: "pinned otherwise", objects: objects{web, rs, a, b}, criteria: workload.Criteria{Replicas: ptr.To(1)}, fails: "2 replicas, not 1"},
+		{name: "zero allowed", objects: sample.Web(0), criteria: verdict.Criteria{AllowZero: true}},
+		{name: "zero pinned", objects: sample.Web(0), criteria: verdict.Criteria{Replicas: ptr.To(0)}},
+		{name: "pinned otherwise", objects: objects{web, rs, a, b}, criteria: verdict.Criteria{Replicas: ptr.To(1)}, fails: "2 replicas, not 1"},
 		{name: "counters behind", objects: objects{changed(func(d *appsv1.Deployment) { d.Status.AvailableReplicas = 1 }), rs, a, b}, fails: "still counts 2 pods, 1 available"},
 		{name: "minReadySeconds", fails: "minReadySeconds (30)",
 			objects: objects{changed(func(d *appsv1.Deployment) { d.Spec.MinReadySeconds, d.Status.AvailableReplicas = 30, 0 }), rs, a, b}},
-		{name: "deleted", objects: objects{web}, adjust: gone, criteria: workload.Criteria{AllowZero: true}, fails: "it was deleted"},
-		{name: "deleted, where that may be", objects: objects{web}, adjust: gone, criteria: workload.Criteria{AllowEnded: true}},
-		{name: "deleted, with a pod left", objects: objects{web, rs, a}, adjust: gone, criteria: workload.Criteria{AllowEnded: true}, fails: "1 orphaned"},
+		{name: "deleted", objects: objects{web}, adjust: gone, criteria: verdict.Criteria{AllowZero: true}, fails: "it was deleted"},
+		{name: "deleted, where that may be", objects: objects{web}, adjust: gone, criteria: verdict.Criteria{AllowEnded: true}},
+		{name: "deleted, with a pod left", objects: objects{web, rs, a}, adjust: gone, criteria: verdict.Criteria{AllowEnded: true}, fails: "1 orphaned"},
 	})
 }
 
@@ -78,7 +79,7 @@ func TestProgressDeadline(t *testing.T) {
 				Reason: "ProgressDeadlineExceeded", Message: `ReplicaSet "` + c.set + `" has timed out progressing.`,
 			}}
 			rs := sample.ReplicaSet(web, "v1", 1)
-			state, err := workload.Judge(snapshotOf(t, workload.KindRule{}, objects{web, rs, sample.Pod(rs, "a", c.pod)}), workload.Criteria{})
+			state, err := verdict.Judge(snapshotOf(t, workload.KindRule{}, objects{web, rs, sample.Pod(rs, "a", c.pod)}), verdict.Criteria{})
 			g := NewWithT(t)
 			g.Expect(err).NotTo(HaveOccurred())
 			g.Expect(len(state.Problems) > 0 && state.Problems[0].Outlook == workload.Hopeless).To(Equal(c.hopeless), state.String())

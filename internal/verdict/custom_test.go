@@ -1,4 +1,4 @@
-package workload_test
+package verdict_test
 
 import (
 	"testing"
@@ -12,6 +12,7 @@ import (
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/memapi"
 	"github.com/allpods/allpods/internal/sample"
+	"github.com/allpods/allpods/internal/verdict"
 )
 
 type fields = map[string]any
@@ -58,7 +59,7 @@ func TestCustomKind(t *testing.T) {
 		{name: "Ready long ago", objects: objects{ready("True", 1), a}, fails: "older generation"},
 		{name: "two groups", objects: with(counted(2, 2), bothGroups)},
 		{name: "one group of two, with as many pods", objects: with(counted(2, 1), firstGroup), fails: "reports 1"},
-		{name: "groups, pinned both ways", objects: with(counted(2, 2), bothGroups), criteria: workload.Criteria{Replicas: ptr.To(2), PodCount: ptr.To(4)}},
+		{name: "groups, pinned both ways", objects: with(counted(2, 2), bothGroups), criteria: verdict.Criteria{Replicas: ptr.To(2), PodCount: ptr.To(4)}},
 		{name: "through a pod", objects: objects{counted(1, 1), a, workers, sample.Pod(workers, "0")}},
 		{name: "a broken worker", objects: objects{counted(1, 1), a, workers, sample.Pod(workers, "0", sample.CrashLooping(1))}, fails: "w-a-workers-0"},
 		{name: "a revision marker", objects: objects{widget(nil, fields{"updateRevision": "w-r2"}), a}, fails: "1 outdated"},
@@ -82,7 +83,7 @@ func TestWhatCannotBeJudged(t *testing.T) {
 		"status.observedGeneration is": {widget(nil, fields{"observedGeneration": "latest one"})},
 		"ownership cycle":              {sample.Widget("w", other, nil, nil), other},
 	} {
-		_, err := workload.Judge(snapshotOf(t, workload.KindRule{}, all), workload.Criteria{})
+		_, err := verdict.Judge(snapshotOf(t, workload.KindRule{}, all), verdict.Criteria{})
 		NewWithT(t).Expect(err).To(MatchError(ContainSubstring(want)))
 	}
 }

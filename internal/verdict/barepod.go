@@ -1,6 +1,10 @@
-package workload
+package verdict
 
-import corev1 "k8s.io/api/core/v1"
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/allpods/allpods/framework/workload"
+)
 
 // barePod is the rule of a pod that is asked about by itself.
 type barePod struct{}
@@ -8,7 +12,7 @@ type barePod struct{}
 func (barePod) assess(j *judgement, n *node) {
 	for _, pod := range n.pods {
 		switch {
-		case pod.Standing != Finished:
+		case pod.Standing != workload.Finished:
 		case pod.Phase == corev1.PodFailed && n.root:
 			j.finish(n, "the pod has failed")
 			return

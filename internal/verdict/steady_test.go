@@ -1,4 +1,4 @@
-package workload_test
+package verdict_test
 
 import (
 	"testing"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/sample"
+	"github.com/allpods/allpods/internal/verdict"
 )
 
 func TestSteadyWindow(t *testing.T) {
@@ -31,17 +32,17 @@ func TestSteadyWindow(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
-			seen := workload.Moment{Local: sample.Epoch, Cluster: sample.Epoch.Add(c.skew)}
+			seen := verdict.Moment{Local: sample.Epoch, Cluster: sample.Epoch.Add(c.skew)}
 			pod := sample.Pod(nil, "solo", sample.Restarted(1, seen.Cluster.Add(-c.age), c.lastRun))
-			var previous *workload.Pod
+			var previous *verdict.Pod
 			if c.witnessed {
-				previous = workload.NewPod(sample.Pod(nil, "solo"), nil, seen)
+				previous = verdict.NewPod(sample.Pod(nil, "solo"), nil, seen)
 			}
 			snapshot := snapshotOf(t, workload.KindRule{}, objects{pod})
-			snapshot.Pods = []*workload.Pod{workload.NewPod(pod, previous, seen)}
+			snapshot.Pods = []*verdict.Pod{verdict.NewPod(pod, previous, seen)}
 			runningAfter := func(d time.Duration) bool {
 				snapshot.Now = sample.Epoch.Add(d)
-				state, err := workload.Judge(snapshot, workload.Criteria{})
+				state, err := verdict.Judge(snapshot, verdict.Criteria{})
 				g.Expect(err).NotTo(HaveOccurred())
 				return state.Running
 			}

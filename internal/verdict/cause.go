@@ -1,4 +1,4 @@
-package workload
+package verdict
 
 import (
 	"cmp"
@@ -9,16 +9,17 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/prose"
 )
 
 // causeOf reads why a pod is not ready from the pod alone. It returns the zero Cause for a ready pod.
-func causeOf(pod *corev1.Pod) Cause {
+func causeOf(pod *corev1.Pod) workload.Cause {
 	switch {
 	case pod.DeletionTimestamp != nil:
 		return terminatingCause(pod)
 	case pod.Status.Phase == corev1.PodSucceeded:
-		return Cause{Reason: "Completed"}
+		return workload.Cause{Reason: "Completed"}
 	case pod.Status.Phase == corev1.PodFailed:
 		return failedCause(pod)
 	}
@@ -26,7 +27,7 @@ func causeOf(pod *corev1.Pod) Cause {
 		return cause
 	}
 	if observed := pod.Status.ObservedGeneration; observed != 0 && observed < pod.Generation && pod.Spec.NodeName != "" {
-		return Cause{Reason: "NotObserved", Message: fmt.Sprintf("its kubelet has not seen generation %d of the pod", pod.Generation)}
+		return workload.Cause{Reason: "NotObserved", Message: fmt.Sprintf("its kubelet has not seen generation %d of the pod", pod.Generation)}
 	}
 	ready := podCondition(pod, corev1.PodReady)
 	if pod.Spec.NodeName == "" && ready.Status != corev1.ConditionTrue {
@@ -34,19 +35,19 @@ func causeOf(pod *corev1.Pod) Cause {
 	}
 	for _, gate := range pod.Spec.ReadinessGates {
 		if pod.Status.Phase == corev1.PodRunning && podCondition(pod, gate.ConditionType).Status != corev1.ConditionTrue {
-			return Cause{Reason: "ReadinessGatesNotReady", Message: fmt.Sprintf("readiness gate %q is not True", gate.ConditionType), Outlook: Held}
+			return workload.Cause{Reason: "ReadinessGatesNotReady", Message: fmt.Sprintf("readiness gate %q is not True", gate.ConditionType), Outlook: workload.Held}
 		}
 	}
 	switch {
 	case pod.Status.Phase != corev1.PodRunning:
-		return Cause{Reason: "Pending", Message: "its node has not started it"}
+		return workload.Cause{Reason: "Pending", Message: "its node has not started it"}
 	case ready.Status != corev1.ConditionTrue:
-		return Cause{Reason: "NotReady", Message: cmp.Or(ready.Message, "its Ready condition is not True")}
+		return workload.Cause{Reason: "NotReady", Message: cmp.Or(ready.Message, "its Ready condition is not True")}
 	}
-	return Cause{}
+	return workload.Cause{}
 }
 
-func terminatingCause(pod *corev1.Pod) Cause {
+func terminatingCause(pod *corev1.Pod) workload.Cause {
 	var holds []string
 	if len(pod.Finalizers) > 0 {
 		holds = append(holds, "held by finalizer "+strings.Join(pod.Finalizers, ", "))
@@ -54,11 +55,11 @@ func terminatingCause(pod *corev1.Pod) Cause {
 	if grace := pod.DeletionGracePeriodSeconds; grace != nil && *grace > 0 {
 		holds = append(holds, fmt.Sprintf("its grace period is %ds", *grace))
 	}
-	return Cause{Reason: "Terminating", Message: strings.Join(holds, "; ")}
+	return workload.Cause{Reason: "Terminating", Message: strings.Join(holds, "; ")}
 }
 
-func failedCause(pod *corev1.Pod) Cause {
-	cause := Cause{Reason: "Failed"}
+func failedCause(pod *corev1.Pod) workload.Cause {
+	cause := workload.Cause{Reason: "Failed"}
 	for status, role := range containerStatuses(pod) {
 		if exit := status.State.Terminated; exit != nil && exit.ExitCode != 0 {
 			cause = exitCause(status, role)
@@ -66,13 +67,13 @@ func failedCause(pod *corev1.Pod) Cause {
 		}
 	}
 	cause.Reason, cause.Message = cmp.Or(pod.Status.Reason, cause.Reason), cmp.Or(pod.Status.Message, cause.Message)
-	cause.Outlook = Passing // a controller replaces a failed pod
+	cause.Outlook = workload.Passing // a controller replaces a failed pod
 	return cause
 }
 
-func schedulingCause(pod *corev1.Pod) Cause {
+func schedulingCause(pod *corev1.Pod) workload.Cause {
 	if len(pod.Spec.SchedulingGates) > 0 {
-		return Cause{Reason: corev1.PodReasonSchedulingGated, Outlook: Held,
+		return workload.Cause{Reason: corev1.PodReasonSchedulingGated, Outlook: workload.Held,
 			Message: fmt.Sprintf("scheduling gate %q is still set", pod.Spec.SchedulingGates[0].Name)}
 	}
 	scheduled := podCondition(pod, corev1.PodScheduled)
@@ -80,14 +81,14 @@ func schedulingCause(pod *corev1.Pod) Cause {
 		// What follows is the scheduler's search for a pod to preempt, which only repeats the refusal.
 		message, _, _ := strings.Cut(scheduled.Message, " preemption: ")
 		message = strings.TrimSuffix(message, " no new claims to deallocate,")
-		return Cause{Reason: cmp.Or(scheduled.Reason, corev1.PodReasonUnschedulable), Message: message, Outlook: Stuck}
+		return workload.Cause{Reason: cmp.Or(scheduled.Reason, corev1.PodReasonUnschedulable), Message: message, Outlook: workload.Stuck}
 	}
-	return Cause{Reason: "Pending", Message: fmt.Sprintf("scheduler %q has not placed it", pod.Spec.SchedulerName)}
+	return workload.Cause{Reason: "Pending", Message: fmt.Sprintf("scheduler %q has not placed it", pod.Spec.SchedulerName)}
 }
 
 // containerCause returns the gravest cause among the pod's containers.
-func containerCause(pod *corev1.Pod) Cause {
-	var gravest Cause
+func containerCause(pod *corev1.Pod) workload.Cause {
+	var gravest workload.Cause
 	for status, role := range containerStatuses(pod) {
 		cause := oneContainerCause(pod, status, role)
 		if cause.Reason != "" && (gravest.Reason == "" || cause.Outlook > gravest.Outlook) {
@@ -97,7 +98,7 @@ func containerCause(pod *corev1.Pod) Cause {
 	return gravest
 }
 
-func oneContainerCause(pod *corev1.Pod, status *corev1.ContainerStatus, role string) Cause {
+func oneContainerCause(pod *corev1.Pod, status *corev1.ContainerStatus, role string) workload.Cause {
 	switch state := status.State; {
 	case state.Waiting != nil:
 		return waitingCause(pod, status, role)
@@ -114,7 +115,7 @@ func oneContainerCause(pod *corev1.Pod, status *corev1.ContainerStatus, role str
 		}
 		return cause
 	case state.Running != nil && !status.Ready:
-		cause := Cause{Reason: "NotReady", Container: status.Name, Message: fmt.Sprintf("%s %q is running and not ready", role, status.Name)}
+		cause := workload.Cause{Reason: "NotReady", Container: status.Name, Message: fmt.Sprintf("%s %q is running and not ready", role, status.Name)}
 		if role == initContainer {
 			cause.Reason, cause.Message = "Initializing", fmt.Sprintf("%s %q is still running", role, status.Name)
 		}
@@ -125,37 +126,37 @@ func oneContainerCause(pod *corev1.Pod, status *corev1.ContainerStatus, role str
 		}
 		return cause
 	}
-	return Cause{}
+	return workload.Cause{}
 }
 
-func waitingCause(pod *corev1.Pod, status *corev1.ContainerStatus, role string) Cause {
+func waitingCause(pod *corev1.Pod, status *corev1.ContainerStatus, role string) workload.Cause {
 	waiting := status.State.Waiting
-	cause := Cause{Reason: cmp.Or(waiting.Reason, "Waiting"), Container: status.Name, Outlook: Stuck,
+	cause := workload.Cause{Reason: cmp.Or(waiting.Reason, "Waiting"), Container: status.Name, Outlook: workload.Stuck,
 		Message: fmt.Sprintf("%s %q: %s", role, status.Name, waiting.Message)}
 	switch waiting.Reason {
 	case "CrashLoopBackOff":
 		cause = exitCause(status, role)
 		cause.Reason = waiting.Reason
 	case "InvalidImageName":
-		cause.Outlook = Hopeless
+		cause.Outlook = workload.Hopeless
 	case "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "ImageInspectError", "RegistryUnavailable", "SignatureValidationFailed":
-		cause.Outlook = PullFailing
+		cause.Outlook = workload.PullFailing
 		if !strings.Contains(waiting.Message, status.Image) {
 			cause.Message = fmt.Sprintf("%s %q, image %q: %s", role, status.Name, status.Image, waiting.Message)
 		}
 	case "", "ContainerCreating", "PodInitializing":
 		// A volume that cannot be mounted shows only in events.
-		cause = Cause{Reason: cause.Reason}
+		cause = workload.Cause{Reason: cause.Reason}
 		if podCondition(pod, corev1.PodReadyToStartContainers).Status != corev1.ConditionTrue {
-			cause.Outlook = Unexplained
+			cause.Outlook = workload.Unexplained
 		}
 	}
 	return cause
 }
 
 // exitCause describes a container by its latest exit.
-func exitCause(status *corev1.ContainerStatus, role string) Cause {
-	cause := Cause{Reason: "Error", Container: status.Name, Restarts: int(status.RestartCount), Outlook: Crashing,
+func exitCause(status *corev1.ContainerStatus, role string) workload.Cause {
+	cause := workload.Cause{Reason: "Error", Container: status.Name, Restarts: int(status.RestartCount), Outlook: workload.Crashing,
 		Message: fmt.Sprintf("%s %q", role, status.Name)}
 	if exit := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated); exit != nil {
 		cause.ExitCode, cause.ExitReason = int(exit.ExitCode), cmp.Or(exit.Reason, "Error")

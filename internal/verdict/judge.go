@@ -1,4 +1,4 @@
-package workload
+package verdict
 
 import (
 	"cmp"
@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
+	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/prose"
 )
 
@@ -65,12 +66,12 @@ func (c Criteria) Validate() error {
 
 // Judge gives the verdict. It returns an error for what cannot be judged: bad criteria, an ownership cycle,
 // or a custom object with a field of the wrong type.
-func Judge(s Snapshot, criteria Criteria) (State, error) {
+func Judge(s Snapshot, criteria Criteria) (workload.State, error) {
 	if err := criteria.Validate(); err != nil {
-		return State{}, err
+		return workload.State{}, err
 	}
 	if (s.Root == nil) == (s.Selector == nil) {
-		return State{}, errors.New("a snapshot needs either a Root or a Selector")
+		return workload.State{}, errors.New("a snapshot needs either a Root or a Selector")
 	}
 	j := &judgement{criteria: criteria, forest: newForest(s), events: latestEvents(s.Events)}
 	j.Subject, j.Exists, j.Observed = s.Subject, true, true
@@ -84,7 +85,7 @@ func Judge(s Snapshot, criteria Criteria) (State, error) {
 		j.applyPins()
 	}
 	if j.err != nil {
-		return State{}, fmt.Errorf("%s: %w", j.Subject, j.err)
+		return workload.State{}, fmt.Errorf("%s: %w", j.Subject, j.err)
 	}
 	j.listPods(s.Nodes)
 	j.conclude()
@@ -107,9 +108,9 @@ func (j *judgement) judgeRoot(s Snapshot) {
 }
 
 func (j *judgement) reportEnd(s Snapshot) {
-	end := Cause{Reason: "Deleted", Message: "it was deleted"}
+	end := workload.Cause{Reason: "Deleted", Message: "it was deleted"}
 	if s.Pinned {
-		end.Outlook = Hopeless
+		end.Outlook = workload.Hopeless
 	}
 	switch {
 	case s.Replaced:
@@ -150,15 +151,15 @@ func (j *judgement) listPods(nodes map[string]*corev1.Node) {
 	slices.SortFunc(j.members, func(a, b *member) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
-	slices.SortFunc(j.Controllers, func(a, b ControllerState) int { return cmp.Compare(a.UID, b.UID) })
-	j.Pods = make([]PodState, len(j.members))
+	slices.SortFunc(j.Controllers, func(a, b workload.ControllerState) int { return cmp.Compare(a.UID, b.UID) })
+	j.Pods = make([]workload.PodState, len(j.members))
 	for i, m := range j.members {
 		explain(&m.PodState, j.events[m.UID], nodes[m.Node])
 		j.Pods[i] = m.PodState
 		switch m.Standing {
-		case Counted:
+		case workload.Counted:
 			j.Ready++
-		case Unsteady:
+		case workload.Unsteady:
 			if at := m.record.trouble.steadyAt; j.ChangesAt.IsZero() || at.Before(j.ChangesAt) {
 				j.ChangesAt = at
 			}
@@ -172,25 +173,25 @@ func (j *judgement) conclude() {
 	if j.Desired == 0 && !zeroAllowed && len(j.Problems) == 0 {
 		j.problem(nil, "NoPods", "%s (if no pods is right, use .AllowingZero())", cmp.Or(j.whyZero, "it desires no pods"))
 	}
-	clean := !slices.ContainsFunc(j.Pods, func(p PodState) bool {
-		return p.Standing == Outdated || p.Standing == Surplus || p.Standing == Orphaned ||
-			p.Standing == Terminating && !j.criteria.IgnoreTerminating
+	clean := !slices.ContainsFunc(j.Pods, func(p workload.PodState) bool {
+		return p.Standing == workload.Outdated || p.Standing == workload.Surplus || p.Standing == workload.Orphaned ||
+			p.Standing == workload.Terminating && !j.criteria.IgnoreTerminating
 	})
 	if len(j.Problems) == 0 && clean && j.Desired-j.Ready <= j.Spare {
 		// The counters matter only now: before, they would repeat what the pods say.
 		j.Problems = slices.Concat(j.unavailable, j.behind)
 		j.Running = len(j.Problems) == 0
 		j.StatusBehind = !j.Running && len(j.unavailable) == 0
-		j.holds = slices.DeleteFunc(j.reasons, func(c Cause) bool { return c.Outlook != Held })
+		j.Holds = slices.DeleteFunc(j.reasons, func(c workload.Cause) bool { return c.Outlook != workload.Held })
 		return
 	}
 	j.Problems = append(j.Problems, j.reasons...)
-	slices.SortStableFunc(j.Problems, func(a, b Cause) int { return cmp.Compare(weight(b), weight(a)) })
+	slices.SortStableFunc(j.Problems, func(a, b workload.Cause) int { return cmp.Compare(weight(b), weight(a)) })
 }
 
 // weight orders problems by how much they explain.
-func weight(problem Cause) int {
-	if problem.Outlook == Unexplained {
+func weight(problem workload.Cause) int {
+	if problem.Outlook == workload.Unexplained {
 		return -1
 	}
 	return int(problem.Outlook)

@@ -1,4 +1,4 @@
-package workload
+package verdict
 
 import (
 	"cmp"
@@ -7,6 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/allpods/allpods/framework/workload"
 )
 
 // Moment is one instant on two clocks.
@@ -41,7 +43,7 @@ type Pod struct {
 	Namespace, Name string
 	UID             types.UID
 	Owner           Owner
-	// Object is the whole pod. It may be dropped, unless a [KindRule] or a label selector has to read it.
+	// Object is the whole pod. It may be dropped, unless a [workload.KindRule] or a label selector has to read it.
 	Object *corev1.Pod
 
 	node     string
@@ -57,7 +59,7 @@ type Pod struct {
 }
 
 type trouble struct {
-	cause Cause
+	cause workload.Cause
 	// steadyAt is when a ready pod that has restarted begins to count.
 	steadyAt time.Time
 }
@@ -87,31 +89,31 @@ func NewPod(pod *corev1.Pod, previous *Pod, seen Moment) *Pod {
 }
 
 // Standing returns how the pod stands by itself, leaving aside its controller and the time since a restart.
-func (p *Pod) Standing() Standing {
+func (p *Pod) Standing() workload.Standing {
 	switch {
 	case p.terminating:
-		return Terminating
+		return workload.Terminating
 	case p.phase == corev1.PodSucceeded || p.phase == corev1.PodFailed:
-		return Finished
+		return workload.Finished
 	case !p.ready:
-		return Unready
+		return workload.Unready
 	}
-	return Counted
+	return workload.Counted
 }
 
 // Restarts returns the sum over the pod's containers.
 func (p *Pod) Restarts() int { return p.restarts }
 
-// Outlook returns that of the pod's own cause, and [Passing] if it has none.
-func (p *Pod) Outlook() Outlook {
+// Outlook returns that of the pod's own cause, and [workload.Passing] if it has none.
+func (p *Pod) Outlook() workload.Outlook {
 	if p.trouble == nil {
-		return Passing
+		return workload.Passing
 	}
 	return p.trouble.cause.Outlook
 }
 
-func (p *Pod) state(now time.Time) PodState {
-	s := PodState{
+func (p *Pod) state(now time.Time) workload.PodState {
+	s := workload.PodState{
 		Namespace: p.Namespace, Name: p.Name, UID: p.UID, Node: p.node, Phase: p.phase,
 		Ready: p.ready, Standing: p.Standing(), Restarts: p.restarts, Object: p.Object,
 	}
@@ -122,17 +124,17 @@ func (p *Pod) state(now time.Time) PodState {
 		return s
 	}
 	if p.ready && now.Before(p.trouble.steadyAt) {
-		s.Standing = Unsteady
+		s.Standing = workload.Unsteady
 	}
-	if s.Standing != Counted {
+	if s.Standing != workload.Counted {
 		s.Cause = p.trouble.cause
 	}
 	return s
 }
 
 // Diagnose tells how any pod stands by itself, and why. Its events and its node sharpen the cause, and may be nil.
-// It has no clock, so a pod that is ready just after a restart is [Counted].
-func Diagnose(pod *corev1.Pod, events []corev1.Event, node *corev1.Node) PodState {
+// It has no clock, so a pod that is ready just after a restart is [workload.Counted].
+func Diagnose(pod *corev1.Pod, events []corev1.Event, node *corev1.Node) workload.PodState {
 	record := NewPod(pod, nil, Moment{})
 	state := record.state(time.Time{}.Add(time.Hour))
 	explain(&state, latestEvents(events)[pod.UID], node)

@@ -1,4 +1,4 @@
-package workload_test
+package verdict_test
 
 import (
 	"encoding/json"
@@ -14,6 +14,7 @@ import (
 
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/sample"
+	"github.com/allpods/allpods/internal/verdict"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
@@ -76,7 +77,7 @@ func TestMessages(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
-			state, err := workload.Judge(snapshotOf(t, workload.KindRule{}, all), workload.Criteria{})
+			state, err := verdict.Judge(snapshotOf(t, workload.KindRule{}, all), verdict.Criteria{})
 			g.Expect(err).NotTo(HaveOccurred())
 			message, golden := state.String()+"\n", filepath.Join("testdata", name+".txt")
 			if *update {
@@ -90,7 +91,7 @@ func TestMessages(t *testing.T) {
 
 func TestFailedPods(t *testing.T) {
 	g := NewWithT(t)
-	state, err := workload.Judge(snapshotOf(t, workload.KindRule{}, webWith(2, sample.CrashLooping(3))), workload.Criteria{})
+	state, err := verdict.Judge(snapshotOf(t, workload.KindRule{}, webWith(2, sample.CrashLooping(3))), verdict.Criteria{})
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(json.Marshal(state.FailedPods())).To(MatchJSON(`[{
 		"namespace": "shop", "controlledBy": "ReplicaSet/web-v1", "name": "web-v1-0", "host": "node-0", "status": "Running",

@@ -1,4 +1,4 @@
-package workload
+package verdict
 
 import (
 	"cmp"
@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/allpods/allpods/framework/workload"
 )
 
 // node is a controller with what it owns directly.
@@ -20,26 +22,26 @@ type node struct {
 
 // member is a pod with the controllers that it owns.
 type member struct {
-	PodState
+	workload.PodState
 	record   *Pod
 	children []*node
 }
 
 // occupies reports whether the pod fills one of its controller's places.
 func (m *member) occupies() bool {
-	return m.Standing != Finished && m.Standing != Terminating && m.Standing != Orphaned
+	return m.Standing != workload.Finished && m.Standing != workload.Terminating && m.Standing != workload.Orphaned
 }
 
 // demote gives a pod a standing that does not count, unless it is worse off already.
 // A pod's own trouble stays in its message, but an old or extra pod is no reason to give up.
-func (m *member) demote(standing Standing, reason, message string) {
-	if !m.occupies() || m.Standing == Surplus {
+func (m *member) demote(standing workload.Standing, reason, message string) {
+	if !m.occupies() || m.Standing == workload.Surplus {
 		return
 	}
-	if own := m.Cause.Reason; own != "" && m.Standing != Outdated {
+	if own := m.Cause.Reason; own != "" && m.Standing != workload.Outdated {
 		message += "; also " + own
 	}
-	m.Standing, m.Cause = standing, Cause{Reason: reason, Message: message}
+	m.Standing, m.Cause = standing, workload.Cause{Reason: reason, Message: message}
 }
 
 // walk calls visit for each pod at or below n.
