@@ -165,6 +165,20 @@ func TestNoDipIsMissed(t *testing.T) {
 	}
 }
 
+func TestASlowServerIsNoErrorWhereThereIsNoDeadline(t *testing.T) {
+	for name, matcher := range map[string]types.GomegaMatcher{"Now": BeRunningWithAllPods().Now(), "StayRunningFor": StayRunningFor(s)} {
+		inBubble(t, name, func(g Gomega) {
+			api, _ := given()
+			api.Latency = func() time.Duration { return 4 * s }
+			g.Expect(deploy).To(matcher)
+			api.Latency = func() time.Duration { return time.Minute }
+			began := time.Now()
+			g.Expect(matcher.Match(deploy)).Error().To(MatchError(ContainSubstring("no usable answer")))
+			g.Expect(time.Since(began)).To(Equal(20 * s))
+		})
+	}
+}
+
 func TestAPodThatCountedOnceStillCounts(t *testing.T) {
 	for name, skew := range map[string]time.Duration{"between two seconds": 0, "on a node whose clock is ahead": time.Hour} {
 		inBubble(t, name, func(g Gomega) {

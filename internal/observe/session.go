@@ -214,21 +214,23 @@ func (s *Session) judge() error {
 	return nil
 }
 
-// readLimit is the least time that a reading gets, however near the deadline is.
-const readLimit = 5 * time.Second
-
-// firstReadLimit is for the first reading, the largest, of a session with no deadline to draw on. A busy API server may queue a request for 15s.
-const firstReadLimit = 20 * time.Second
+const (
+	// lastReadLimit is the least time that a reading gets, however near the deadline is.
+	lastReadLimit = 5 * time.Second
+	// openReadLimit is for each reading of a session with no deadline to draw on. A busy API server may queue a request for 15s.
+	openReadLimit = 20 * time.Second
+)
 
 func (s *Session) readContext() (context.Context, context.CancelFunc) {
 	if s.options.Timeout < 0 && !s.options.Once {
 		return context.WithCancel(s.ctx)
 	}
-	limit := readLimit
-	if s.deadline.IsZero() && s.judged.IsZero() {
-		limit = firstReadLimit
-	} else if s.cache != nil && !s.deadline.IsZero() && s.cache.Broken() != nil {
-		limit = time.Second // a known outage is not waited out past the deadline
+	limit := lastReadLimit
+	if s.deadline.IsZero() {
+		limit = openReadLimit
+	}
+	if s.cache != nil && s.cache.Broken() != nil {
+		limit /= 5 // the time is for a slow server, not for waiting out a known outage
 	}
 	return context.WithTimeoutCause(s.ctx, max(limit, time.Until(s.deadline)), ErrNoAnswer)
 }

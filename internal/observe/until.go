@@ -174,7 +174,7 @@ func (w *wait) settle() (bool, error) {
 		if !near || w.proof != nil || w.goal.SelfEvident != nil && w.goal.SelfEvident(w.state) {
 			return met && err == nil, err
 		}
-		if retry && !w.goal.Unlimited && !w.deadline.IsZero() && time.Since(w.deadline) > readLimit {
+		if retry && !w.goal.Unlimited && !w.deadline.IsZero() && time.Since(w.deadline) > lastReadLimit {
 			return false, w.cannotObserve(errors.New("it changes faster than it can be read"))
 		}
 		if retry {
