@@ -13,7 +13,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/allpods/allpods/framework/kube"
-	"github.com/allpods/allpods/internal/manifest"
+	"github.com/allpods/allpods/internal/conn"
 )
 
 const existingTimeout = 30 * time.Second
@@ -33,9 +33,6 @@ func (e existing) Start(context.Context, io.Writer) (kube.Instance, error) {
 		return nil, err
 	}
 	path, err := filepath.Abs(e.path)
-	if err == nil {
-		err = clientcmd.ResolvePaths(clientcmd.GetConfigFileReferences(config), filepath.Dir(path))
-	}
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +53,7 @@ func loadKubeconfig(path string) (*clientcmdapi.Config, error) {
 	if path == "" {
 		return nil, errors.New("framework.Existing needs the path of a kubeconfig: the current context is never used implicitly")
 	}
-	config, err := readKubeconfig(path)
+	config, err := conn.ReadKubeconfig(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the kubeconfig %s: %w", path, err)
 	}
@@ -64,17 +61,6 @@ func loadKubeconfig(path string) (*clientcmdapi.Config, error) {
 		return nil, fmt.Errorf("the kubeconfig %s has no context: name a file that kubectl --kubeconfig can use", path)
 	}
 	return config, nil
-}
-
-func readKubeconfig(path string) (*clientcmdapi.Config, error) {
-	content, err := os.ReadFile(path)
-	if err == nil {
-		content, err = manifest.Decode(content)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return clientcmd.Load(content)
 }
 
 // applyOverride puts the cluster of ALLPODS_KUBECONFIG in the provider's place. Only a suite's first cluster may

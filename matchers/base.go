@@ -12,6 +12,7 @@ import (
 	"github.com/allpods/allpods/framework/kube"
 	"github.com/allpods/allpods/internal/ambient"
 	"github.com/allpods/allpods/internal/conn"
+	"github.com/allpods/allpods/internal/ctxlink"
 	"github.com/allpods/allpods/internal/observe"
 	"github.com/allpods/allpods/internal/verdict"
 )
@@ -119,10 +120,5 @@ func (b base) context() (context.Context, context.CancelFunc) {
 	if b.ctx == nil {
 		return context.WithCancel(node)
 	}
-	ctx, cancel := context.WithCancelCause(b.ctx)
-	stop := context.AfterFunc(node, func() { cancel(context.Cause(node)) })
-	return ctx, func() {
-		stop()
-		cancel(nil)
-	}
+	return ctxlink.EndWith(b.ctx, node)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/allpods/allpods/framework/kube"
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/conn"
+	"github.com/allpods/allpods/internal/ctxlink"
 	"github.com/allpods/allpods/internal/observe"
 	"github.com/allpods/allpods/internal/podcache"
 )
@@ -133,16 +134,13 @@ func (b *board) sync(ctx, life context.Context) (err error) {
 
 // syncContext ends with either of its parents, or after the SyncTimeout.
 func (b *board) syncContext(ctx, life context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancelCause(conn.Quiet(ctx))
-	unlink := context.AfterFunc(life, func() { cancel(context.Cause(life)) })
-	timer := time.AfterFunc(b.opts.SyncTimeout.Abs(), func() {
-		if b.opts.SyncTimeout > 0 {
-			cancel(fmt.Errorf("the SyncTimeout of %s has passed", b.opts.SyncTimeout))
-		}
-	})
+	ctx, unlink := ctxlink.EndWith(conn.Quiet(ctx), life)
+	if b.opts.SyncTimeout < 0 {
+		return ctx, unlink
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, b.opts.SyncTimeout, fmt.Errorf("the SyncTimeout of %s has passed", b.opts.SyncTimeout))
 	return ctx, func() {
+		cancel()
 		unlink()
-		timer.Stop()
-		cancel(nil)
 	}
 }

@@ -103,7 +103,7 @@ func (a *applier) define(ctx context.Context, object manifest.Object) error {
 	case object.GroupVersionKind().GroupKind() != crdKind:
 		return nil
 	}
-	if names := findCondition(live, "NamesAccepted"); names.Status == metav1.ConditionFalse {
+	if names := findCondition(live, "NamesAccepted"); names.Status == "False" {
 		return fmt.Errorf("its names clash with another CRD's: %s", names.Message)
 	}
 	if err := needCondition(live, "Established"); err != nil {

@@ -3,15 +3,12 @@ package kube
 import (
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/allpods/allpods/internal/conn"
-	"github.com/allpods/allpods/internal/manifest"
 )
 
 // Cluster is a connection to one cluster, made by [Connect] or [FromKubeconfig]. It is safe for concurrent use.
@@ -47,26 +44,12 @@ func FromKubeconfig(path string, opts ...Option) (*Cluster, error) {
 }
 
 func readKubeconfig(path, kubeContext string) (*rest.Config, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	if data, err = manifest.Decode(data); err != nil {
-		return nil, err
-	}
-	file, err := clientcmd.Load(data)
+	file, err := conn.ReadKubeconfig(path)
 	if err != nil {
 		return nil, err
 	}
 	if kubeContext == "" && file.CurrentContext == "" {
 		return nil, errors.New("it has no current-context: set one, or pass kube.WithKubeContext")
-	}
-	dir, err := filepath.Abs(filepath.Dir(path))
-	if err != nil {
-		return nil, err
-	}
-	if err := clientcmd.ResolvePaths(clientcmd.GetConfigFileReferences(file), dir); err != nil {
-		return nil, err
 	}
 	return clientcmd.NewNonInteractiveClientConfig(*file, kubeContext, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
 }

@@ -9,13 +9,12 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/allpods/allpods/internal/conn"
+	"github.com/allpods/allpods/internal/field"
 )
 
 // cacheLag is how long the API server's own caches, of roles, kinds and schemas, are given to follow a change.
@@ -134,26 +133,22 @@ func breaksSchema(err error) bool {
 
 // needCondition returns a notYet, with the condition's reason, unless it is True.
 func needCondition(object *unstructured.Unstructured, conditionType string) error {
-	condition := findCondition(object, conditionType)
-	switch condition.Status {
-	case metav1.ConditionTrue:
+	switch condition := findCondition(object, conditionType); condition.Status {
+	case "True":
 		return nil
 	case "":
 		return notYet{fmt.Errorf("it has no condition %s yet", conditionType)}
+	default:
+		return notYet{errors.New(condition.String())}
 	}
-	return notYet{fmt.Errorf("%s is %s: %s: %s", conditionType, condition.Status, condition.Reason, condition.Message)}
 }
 
-func findCondition(object *unstructured.Unstructured, conditionType string) metav1.Condition {
-	var typed struct {
-		Status struct {
-			Conditions []metav1.Condition `json:"conditions"`
-		} `json:"status"`
-	}
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &typed); err == nil {
-		if condition := meta.FindStatusCondition(typed.Status.Conditions, conditionType); condition != nil {
-			return *condition
+func findCondition(object *unstructured.Unstructured, conditionType string) field.Condition {
+	conditions, _ := field.Conditions(object.Object) // the server has validated those of its own kinds
+	for _, condition := range conditions {
+		if condition.Type == conditionType {
+			return condition
 		}
 	}
-	return metav1.Condition{}
+	return field.Condition{}
 }

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/allpods/allpods/internal/ctxlink"
 	"github.com/allpods/allpods/internal/proc"
 	"github.com/allpods/allpods/internal/startup"
 )
@@ -68,13 +69,11 @@ func (c *cluster) prepare(extraFlags []string) error {
 
 // bound ends a wait when it has taken too long, or when a program has exited.
 func (c *cluster) bound(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	detach := context.AfterFunc(c.alive, func() { cancel(context.Cause(c.alive)) })
+	ctx, unlink := ctxlink.EndWith(ctx, c.alive)
 	ctx, stopTimer := context.WithTimeoutCause(ctx, startTimeout, fmt.Errorf("not ready after %s", startTimeout))
 	return ctx, func() {
 		stopTimer()
-		detach()
-		cancel(nil)
+		unlink()
 	}
 }
 

@@ -23,6 +23,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/allpods/allpods/framework/workload"
+	"github.com/allpods/allpods/internal/ctxlink"
 )
 
 // ErrClosed ends the waits of a closed cluster.
@@ -122,15 +123,7 @@ func (c *Conn) Restarts() *cache.LRUExpireCache { return c.restarts }
 
 // Bind returns a quiet context that also ends, with [ErrClosed], when the connection is closed.
 func (c *Conn) Bind(ctx context.Context) (context.Context, context.CancelFunc) {
-	bound, cancel := context.WithCancelCause(Quiet(ctx))
-	if c.life.Err() != nil {
-		cancel(ErrClosed)
-	}
-	stop := context.AfterFunc(c.life, func() { cancel(ErrClosed) })
-	return bound, func() {
-		stop()
-		cancel(nil)
-	}
+	return ctxlink.EndWith(Quiet(ctx), c.life)
 }
 
 // Close ends bound contexts, closes the sockets and removes the kubeconfig file.

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/allpods/allpods/internal/safetext"
+	"github.com/allpods/allpods/internal/verdict"
 )
 
 // addEvents reads a namespace's events. In one that the spec shares with others, it keeps those of the subject.
@@ -56,20 +57,9 @@ func (s *scene) involved(subject Subject) map[types.UID]bool {
 	return uids
 }
 
-func eventTime(e corev1.Event) time.Time {
-	if e.Series != nil {
-		return e.Series.LastObservedTime.Time
-	}
-	return cmp.Or(e.LastTimestamp.Time, e.EventTime.Time, e.CreationTimestamp.Time)
-}
-
 func isWarning(e corev1.Event) bool { return e.Type == corev1.EventTypeWarning }
 
-// byTime breaks the ties of whole seconds by the order of writing.
-func byTime(a, b corev1.Event) int {
-	return cmp.Or(eventTime(a).Truncate(time.Second).Compare(eventTime(b).Truncate(time.Second)),
-		cmp.Compare(len(a.ResourceVersion), len(b.ResourceVersion)), cmp.Compare(a.ResourceVersion, b.ResourceVersion))
-}
+func byTime(a, b corev1.Event) int { return verdict.CompareEvents(&a, &b) }
 
 // mostTelling returns up to limit events in order of time. Warnings are kept first, then the newest.
 func mostTelling(events []corev1.Event, limit int) []corev1.Event {
@@ -114,7 +104,7 @@ func eventsFile(events []corev1.Event) []byte {
 	for _, e := range mostTelling(events, maxEvents) {
 		object := e.InvolvedObject
 		out.WriteString(safetext.Line(fmt.Sprintf("%s  %-7s  %s %s/%s  %s",
-			eventTime(e).UTC().Format(time.RFC3339), e.Type, object.Kind, e.Namespace, object.Name, eventText(e))) + "\n")
+			verdict.LastSeen(&e).UTC().Format(time.RFC3339), e.Type, object.Kind, e.Namespace, object.Name, eventText(e))) + "\n")
 	}
 	return []byte(out.String())
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/safetext"
+	"github.com/allpods/allpods/internal/verdict"
 )
 
 // The limits of the page. The files beside it hold more.
@@ -76,12 +77,12 @@ func (p *page) describe(f *Folder, subject Subject, s *scene, findings []finding
 	if subject.lanesLost {
 		f.note("The timeline follows at most %d pods of a namespace or target.", maxLanes)
 	}
-	clock := newClock(s.conn().Now())
+	clock := clock{s.conn().Now().Skew()}
 	p.Timeline = drawTimeline(f, lanesOf(subject, findings, clock), s.events, failed, clock, subject.since, time.Now())
 	p.EventCount = len(s.events)
 	for _, e := range mostTelling(s.events, pageEvents) {
 		p.Events = append(p.Events, eventRow{
-			When: p.Timeline.label(clock.local(eventTime(e))), Object: e.InvolvedObject.Kind + " " + e.InvolvedObject.Name,
+			When: p.Timeline.label(clock.local(verdict.LastSeen(&e))), Object: e.InvolvedObject.Kind + " " + e.InvolvedObject.Name,
 			Text: eventText(e), Warning: isWarning(e),
 		})
 	}

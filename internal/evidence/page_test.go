@@ -132,7 +132,7 @@ func TestWorstCauseLeads(t *testing.T) {
 
 func TestSkewedClusterClockIsCorrected(t *testing.T) {
 	g, now := NewWithT(t), time.Now()
-	g.Expect(newClock(verdict.Moment{Local: now, Cluster: now.Add(-time.Hour)}).local(now.Add(-time.Hour))).To(BeTemporally("==", now))
-	g.Expect(newClock(verdict.Moment{Local: now, Cluster: now.Add(-time.Second)}).local(now)).To(BeTemporally("==", now))
-	g.Expect(newClock(verdict.Moment{Local: now}).local(now)).To(BeTemporally("==", now))
+	g.Expect(clock{verdict.Moment{Local: now, Cluster: now.Add(-time.Hour)}.Skew()}.local(now.Add(-time.Hour))).To(BeTemporally("==", now))
+	g.Expect(clock{verdict.Moment{Local: now, Cluster: now.Add(-time.Second)}.Skew()}.local(now)).To(BeTemporally("==", now))
+	g.Expect(clock{verdict.Moment{Local: now}.Skew()}.local(now)).To(BeTemporally("==", now))
 }

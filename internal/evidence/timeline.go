@@ -23,17 +23,9 @@ const (
 )
 
 // clock converts the cluster's times to this machine's, on which histories are kept.
-type clock struct{ offset time.Duration }
+type clock struct{ skew time.Duration }
 
-func newClock(now verdict.Moment) clock {
-	// The cluster's clock is known to a second, so a small difference is noise.
-	if offset := now.Local.Sub(now.Cluster); !now.Cluster.IsZero() && offset.Abs() > 2*time.Second {
-		return clock{offset}
-	}
-	return clock{}
-}
-
-func (c clock) local(t time.Time) time.Time { return t.Add(c.offset) }
+func (c clock) local(t time.Time) time.Time { return t.Add(-c.skew) }
 
 // timeline is drawn in percent of the time from start to end.
 type timeline struct {
@@ -189,7 +181,7 @@ func (t *timeline) drawRow(l *lane, events []corev1.Event, c clock) row {
 	}
 	for _, e := range events {
 		// An event's time is rounded down to a second, which can put it before its pod.
-		at := c.local(eventTime(e))
+		at := c.local(verdict.LastSeen(&e))
 		if born := l.steps[0].at; at.Before(born) && born.Sub(at) <= time.Second {
 			at = born
 		}

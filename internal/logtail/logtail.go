@@ -25,8 +25,6 @@ const (
 	maxBytes = 32 << 20
 	// readLimit bounds the first reading of a log, which blocks.
 	readLimit = 5 * time.Second
-	// skewNoise is how far two clocks may seem apart only because one is read in whole seconds.
-	skewNoise = 2 * time.Second
 )
 
 var errTooLong = fmt.Errorf("it is longer than %d MiB: narrow it with .Since", maxBytes>>20)
@@ -70,8 +68,8 @@ type run struct {
 
 // New returns Logs that leave out the lines before since. If follow is set, it calls grown, from any goroutine, as they grow.
 func New(ctx context.Context, c *conn.Conn, since time.Time, grown func(), follow bool) *Logs {
-	if now := c.Now(); !since.IsZero() && !now.Cluster.IsZero() && now.Cluster.Sub(now.Local).Abs() > skewNoise {
-		since = since.Add(now.Cluster.Sub(now.Local))
+	if !since.IsZero() {
+		since = since.Add(c.Now().Skew())
 	}
 	l := &Logs{conn: c, since: since, grown: grown, follow: follow, runs: map[run]*Log{}}
 	l.ctx, l.cancel = context.WithCancel(ctx)

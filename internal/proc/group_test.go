@@ -22,7 +22,7 @@ func startWriter(t *testing.T, g Gomega) (group *proc.Group, writer *exec.Cmd, s
 	g.Expect(err).NotTo(HaveOccurred())
 	writer = exec.CommandContext(t.Context(), "/bin/sh", "-c", `i=0; while i=$((i+1)); do echo >"$0/$((i%500))"; done`, scratch)
 	g.Expect(group.Start(writer)).To(Succeed())
-	g.Eventually(filepath.Join(scratch, "0"), "1m").Should(BeARegularFile())
+	g.Eventually(os.ReadDir, "1m").WithArguments(scratch).Should(HaveLen(500))
 	return group, writer, scratch
 }
 

@@ -24,16 +24,19 @@ func latestEvents(events []corev1.Event) map[types.UID][]*corev1.Event {
 		grouped[uid] = append(grouped[uid], &events[i])
 	}
 	for _, group := range grouped {
-		slices.SortFunc(group, func(a, b *corev1.Event) int {
-			// Times are whole seconds, so the order of writing breaks ties.
-			return cmp.Or(lastSeen(b).Compare(lastSeen(a)),
-				cmp.Compare(len(b.ResourceVersion), len(a.ResourceVersion)), cmp.Compare(b.ResourceVersion, a.ResourceVersion))
-		})
+		slices.SortFunc(group, func(a, b *corev1.Event) int { return CompareEvents(b, a) })
 	}
 	return grouped
 }
 
-func lastSeen(event *corev1.Event) time.Time {
+// CompareEvents orders events from old to new. Most are stamped in whole seconds, so within one the order of writing decides.
+func CompareEvents(a, b *corev1.Event) int {
+	return cmp.Or(LastSeen(a).Truncate(time.Second).Compare(LastSeen(b).Truncate(time.Second)),
+		cmp.Compare(len(a.ResourceVersion), len(b.ResourceVersion)), cmp.Compare(a.ResourceVersion, b.ResourceVersion))
+}
+
+// LastSeen returns when an event last happened, whichever of the two event APIs wrote it.
+func LastSeen(event *corev1.Event) time.Time {
 	if event.Series != nil {
 		return event.Series.LastObservedTime.Time
 	}
