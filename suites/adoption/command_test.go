@@ -39,13 +39,17 @@ func (s shell) run(t *testing.T, program string, args ...string) string {
 	return string(out)
 }
 
-// raceFlag makes a child build match this program's, so that client-go comes from the build cache.
-func raceFlag() string {
-	build, ok := debug.ReadBuildInfo()
-	if ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		return "-race"
+// sameBuild adds the flags that make a child build match this program's, so that client-go comes from the build cache.
+func sameBuild(command string, args ...string) []string {
+	words := []string{command}
+	if build, ok := debug.ReadBuildInfo(); ok {
+		for _, setting := range build.Settings {
+			if setting.Key == "-race" || setting.Key == "-gcflags" {
+				words = append(words, setting.Key+"="+setting.Value)
+			}
+		}
 	}
-	return "-race=false"
+	return append(words, args...)
 }
 
 func absolute(t *testing.T, path string) string {

@@ -103,6 +103,7 @@ func runConsumer(t *testing.T, downloaded string) {
 	consumer.run(t, "go", "mod", "init", "example.com/consumer")
 	consumer.run(t, "go", "mod", "edit", "-require="+modulePath+"@"+version, "-replace="+modulePath+"="+downloaded)
 
-	g.Expect(consumer.run(t, "go", "test", raceFlag(), "-vet=off", "-count=1", "-v", ".", "-ginkgo.no-color")).To(ContainSubstring("1 Passed | 0 Failed"))
+	g.Expect(consumer.run(t, "go", sameBuild("test", "-vet=off", "-count=1", "-v", ".", "-ginkgo.no-color")...)).
+		To(ContainSubstring("1 Passed | 0 Failed"))
 	g.Expect(filepath.Join(consumer.dir, "_artifacts", "junit_consumer.xml")).To(BeARegularFile())
 }

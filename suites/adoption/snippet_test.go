@@ -88,7 +88,7 @@ type compiler struct {
 func newCompiler(t *testing.T) compiler {
 	exports := map[string]string{}
 	list := func(paths ...string) {
-		args := append([]string{"list", raceFlag(), "-export", "-f={{.ImportPath}} {{.Export}}"}, paths...)
+		args := append(sameBuild("list", "-export", "-f={{.ImportPath}} {{.Export}}"), paths...)
 		for line := range strings.Lines(shell{dir: checkout}.run(t, "go", args...)) {
 			name, file, _ := strings.Cut(strings.TrimSpace(line), " ")
 			exports[name] = file
