@@ -89,17 +89,15 @@ func TestNotBeingAbleToObserveIsAnError(t *testing.T) {
 
 	config := s.Cluster.Config()
 	config.Impersonate.UserName = "nobody"
-	nobody, err := kube.Connect(config)
-	s.Must(err)
-	allErr(s, everyMatcher(s.Ctx, nobody), job, "forbidden")
-	s.Must(nobody.Close())
+	allErr(s, everyMatcher(s.Ctx, s.ConnectBy(config)), job, "forbidden")
 }
 
 func TestCancellingMidWaitIsAnErrorThatKeepsTheCause(t *testing.T) {
 	s := stage.New(t)
-	deploy, pods := played(s, pullError)
+	deploy, pods := s.Played("web", pullError)
 	ctx, cancel := context.WithCancel(s.Ctx)
-	wait := s.Start(deploy, BeRunningWithAllPods().WithContext(ctx)).KeepsWaiting()
+	wait := s.Start(deploy, BeRunningWithAllPods().WithContext(ctx))
+	s.AwaitWatching(wait)
 	cancel()
 	s.Expect(wait.Errs(pods[0].Name, "ImagePullBackOff").Err()).To(MatchError(context.Canceled))
 }
@@ -123,13 +121,13 @@ func TestAKindWithNoPodsIsNoWorkload(t *testing.T) {
 	s := stage.New(t)
 	menu := stage.Create(s, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "menu"}})
 	s.Start(menu, BeRunningWithAllPods()).Errs("ConfigMap", "workload")
-	s.Start(healthy(s, 1), CompleteWithin(time.Hour)).Errs("Deployment", "Job")
+	s.Start(s.Healthy("web", 1), CompleteWithin(time.Hour)).Errs("Deployment", "Job")
 	s.Start(kube.Selector(s.NS, "app=web"), MatchLive(BeNil())).Errs("selector")
 }
 
 func TestBadArgumentsAreErrors(t *testing.T) {
 	s := stage.New(t)
-	deploy, running := healthy(s, 1), BeRunningWithAllPods()
+	deploy, running := s.Healthy("web", 1), BeRunningWithAllPods()
 	for _, c := range []struct {
 		matcher OmegaMatcher
 		word    string

@@ -84,7 +84,7 @@ func TestAStatusThatRunsAheadOfThePodsIsNotBelieved(t *testing.T) {
 
 func TestAnEmptyScaleSelectorMatchesNoStrangers(t *testing.T) {
 	s := stage.New(t)
-	healthy(s, 2)
+	s.Healthy("web", 2)
 	widget := custom(s, "Widget", "web", fields{"size": 2}, fields{"size": 2, "selector": ""})
 	s.Fails(widget, BeRunningWithAllPods().Within(brief), "0 of 2 ready")
 	s.Expect(checker.Pods(s.Ctx, s.Cluster, widget)).To(BeEmpty())

@@ -33,7 +33,7 @@ func TestOnePodThatMayBeUnavailableMustStillRun(t *testing.T) {
 
 func TestAStoppedControllerHasNotSeenTheSpec(t *testing.T) {
 	s := stage.New(t)
-	deploy := healthy(s, 2)
+	deploy := s.Healthy("web", 2)
 	s.Refuse("*", "deployments/status", "replicasets")
 	s.Roll(deploy, fixture.Revision("2"))
 
@@ -49,7 +49,7 @@ func TestAnUnobservedDeploymentPointsToEnvtest(t *testing.T) {
 
 func TestABadUpdateFailsThoughOldPodsAreReady(t *testing.T) {
 	s := stage.New(t)
-	deploy := healthy(s, 2)
+	deploy := s.Healthy("web", 2)
 	s.Roll(deploy, fixture.Revision("2"), fixture.Manual())
 	bad := ofRevision(s, "2", 1)[0]
 	s.Report(pullError, bad)
@@ -60,7 +60,7 @@ func TestABadUpdateFailsThoughOldPodsAreReady(t *testing.T) {
 
 func TestARolloutEndsWhenTheOldPodIsGone(t *testing.T) {
 	s := stage.New(t)
-	deploy, old := played(s, stage.Ready)
+	deploy, old := s.Played("web", stage.Ready)
 	s.Roll(deploy, fixture.Revision("2"))
 	s.Report(stage.Ready, ofRevision(s, "2", 1)...)
 
@@ -73,7 +73,7 @@ func TestARolloutEndsWhenTheOldPodIsGone(t *testing.T) {
 
 func TestAnUnreadyPodMayBeReplacedMidWait(t *testing.T) {
 	s := stage.New(t)
-	deploy, pods := played(s, stage.Unready)
+	deploy, pods := s.Played("web", stage.Unready)
 	wait := s.Start(deploy, BeRunningWithAllPods()).KeepsWaiting()
 	s.Remove(pods...)
 	s.Report(stage.Ready, s.Pods("web", 1)...)
@@ -82,7 +82,7 @@ func TestAnUnreadyPodMayBeReplacedMidWait(t *testing.T) {
 
 func TestAPauseHoldsOnlyAnUnappliedTemplate(t *testing.T) {
 	s := stage.New(t)
-	deploy := healthy(s, 2)
+	deploy := s.Healthy("web", 2)
 	stage.Update(s, deploy, func(d *appsv1.Deployment) { d.Spec.Paused = true })
 	s.Expect(deploy).To(BeRunningWithAllPods())
 
@@ -97,7 +97,7 @@ func TestAPauseHoldsOnlyAnUnappliedTemplate(t *testing.T) {
 
 func TestAnEvictedPodIsNotCounted(t *testing.T) {
 	s := stage.New(t)
-	deploy := healthy(s, 1)
+	deploy := s.Healthy("web", 1)
 	evicted := s.Pods("web", 1)[0]
 	s.Report(stage.Evicted, evicted)
 	s.Expect(deploy).To(BeRunningWithAllPods())
@@ -136,7 +136,7 @@ func TestAdmissionMayRewriteTheImageAndAddASidecar(t *testing.T) {
 		return err == nil && len(pod.(*corev1.Pod).Spec.Containers) == 2
 	}))
 
-	deploy, pods := played(s, stage.Unready)
+	deploy, pods := s.Played("web", stage.Unready)
 	s.Fails(deploy, BeRunningWithAllPods().Within(brief), "mesh-proxy")
 	s.Report(stage.Ready, pods...)
 	s.Expect(deploy).To(BeRunningWithAllPods())
@@ -144,7 +144,7 @@ func TestAdmissionMayRewriteTheImageAndAddASidecar(t *testing.T) {
 
 func TestAProgressDeadlineCountsOnlyWhileItIsCurrent(t *testing.T) {
 	s := stage.New(t)
-	deploy := healthy(s, 1)
+	deploy := s.Healthy("web", 1)
 	stage.Update(s, deploy, func(d *appsv1.Deployment) {
 		unschedulable(&d.Spec.Template)
 		d.Spec.ProgressDeadlineSeconds = ptr.To[int32](2)
@@ -182,7 +182,7 @@ func TestLabelsNeverDecideWhosePodItIs(t *testing.T) {
 
 func TestPodsOfADeletedReplicaSetBlockAndNeverCount(t *testing.T) {
 	s := stage.New(t)
-	deploy, old := played(s, stage.Ready)
+	deploy, old := s.Played("web", stage.Ready)
 	s.Expect(deploy).To(BeRunningWithAllPods())
 	s.Delete(fixture.ReplicaSet(old[0].OwnerReferences[0].Name, 1))
 	s.PodsWhere("web", 1, stage.Terminating)
@@ -195,7 +195,7 @@ func TestPodsOfADeletedReplicaSetBlockAndNeverCount(t *testing.T) {
 
 func TestADeletionTimestampOutranksThePhase(t *testing.T) {
 	s := stage.New(t)
-	deploy, old := played(s, stage.Ready)
+	deploy, old := s.Played("web", stage.Ready)
 	s.Delete(old[0])
 	s.Report(stage.Exited(0), old...)
 	s.Report(stage.Ready, s.Pods("web", 1)...)
@@ -204,7 +204,7 @@ func TestADeletionTimestampOutranksThePhase(t *testing.T) {
 
 func TestEachAssertionSeesTheWriteBeforeIt(t *testing.T) {
 	s := stage.New(t)
-	deploy := healthy(s, 1)
+	deploy := s.Healthy("web", 1)
 	original := deploy.DeepCopy()
 	for round := range 10 {
 		revision := fmt.Sprint(round)
@@ -218,7 +218,7 @@ func TestEachAssertionSeesTheWriteBeforeIt(t *testing.T) {
 
 func TestOneBrokenPodOfFiftyLeadsAShortMessage(t *testing.T) {
 	s := stage.New(t)
-	deploy := healthy(s, 50)
+	deploy := s.Healthy("web", 50)
 	broken := s.Pods("web", 50)[31]
 	s.Report(stage.CrashLoop(7, 3), broken)
 

@@ -26,7 +26,7 @@ func TestWhatMightHealGetsItsTime(t *testing.T) {
 		t.Run(cause, func(t *testing.T) {
 			s := stage.New(t)
 			began := time.Now()
-			deploy, _ := played(s, c.report)
+			deploy, _ := s.Played("web", c.report)
 			unhurried := []*stage.Wait{
 				s.Start(deploy, BeRunningWithAllPods().WithoutFailFast()),
 				s.Start(deploy, BeRunningWithAllPods().Within(time.Hour)),
@@ -42,7 +42,7 @@ func TestWhatMightHealGetsItsTime(t *testing.T) {
 
 func TestTwoRestartsAreNotYetACrashLoop(t *testing.T) {
 	s := stage.New(t)
-	deploy, pods := played(s, stage.CrashLoop(1, 2))
+	deploy, pods := s.Played("web", stage.CrashLoop(1, 2))
 	wait := s.Start(deploy, BeRunningWithAllPods())
 	s.Expect(wait.EndsWithin(50 * time.Second)).To(BeFalse())
 	s.Report(stage.Restarted(3, time.Second), pods...)
@@ -51,7 +51,7 @@ func TestTwoRestartsAreNotYetACrashLoop(t *testing.T) {
 
 func TestAnInvalidImageNameEndsTheWaitAtOnce(t *testing.T) {
 	s := stage.New(t)
-	deploy, _ := played(s, stage.Waiting("InvalidImageName", "repository name must be lowercase"))
+	deploy, _ := s.Played("web", stage.Waiting("InvalidImageName", "repository name must be lowercase"))
 	s.Start(deploy, BeRunningWithAllPods().Within(time.Hour)).Fails(gaveUp, "InvalidImageName", "must be lowercase")
 }
 
@@ -66,7 +66,7 @@ func TestFailFastAfterAppliesUnderADurationToo(t *testing.T) {
 func TestAPodThatNewlyCountsResetsTheClock(t *testing.T) {
 	s := stage.New(t)
 	const patience = 20 * time.Second
-	deploy, pods := played(s, pullError, pullError)
+	deploy, pods := s.Played("web", pullError, pullError)
 	wait := s.Start(deploy, BeRunningWithAllPods().FailFastAfter(patience)).KeepsWaiting()
 	progress := time.Now()
 	s.Report(stage.Ready, pods[0])
@@ -76,7 +76,7 @@ func TestAPodThatNewlyCountsResetsTheClock(t *testing.T) {
 
 func TestAnOldRevisionsTroubleNeverEndsTheWait(t *testing.T) {
 	s := stage.New(t)
-	deploy, _ := played(s, stage.Waiting("InvalidImageName", "repository name must be lowercase"))
+	deploy, _ := s.Played("web", stage.Waiting("InvalidImageName", "repository name must be lowercase"))
 	s.Roll(deploy, fixture.Revision("2"))
 	wait := s.Start(deploy, BeRunningWithAllPods().FailFastAfter(time.Second)).KeepsWaiting()
 	s.Report(stage.Ready, ofRevision(s, "2", 1)...)
@@ -86,7 +86,7 @@ func TestAnOldRevisionsTroubleNeverEndsTheWait(t *testing.T) {
 
 func TestAllowedUnreadyPodsNeverEndTheWait(t *testing.T) {
 	s := stage.New(t)
-	deploy, pods := played(s, stage.Unready, stage.Waiting("InvalidImageName", "repository name must be lowercase"))
+	deploy, pods := s.Played("web", stage.Unready, stage.Waiting("InvalidImageName", "repository name must be lowercase"))
 	wait := s.Start(deploy, BeRunningWithAllPods().AllowingUnready(1)).KeepsWaiting()
 	s.Report(stage.Ready, pods[0])
 	wait.Passes()

@@ -131,6 +131,7 @@ func TestACronJobRunsWhileItsJobDoes(t *testing.T) {
 	cron.Spec.ConcurrencyPolicy, cron.Spec.JobTemplate.Spec.BackoffLimit = batchv1.ForbidConcurrent, ptr.To[int32](0)
 	cron = stage.Create(s, cron)
 	running, complete := s.Start(cron, BeRunningWithAllPods()).KeepsWaiting(), s.Start(cron, CompleteWithin(time.Hour))
+	s.AwaitWatching(running, complete)
 	pods := s.Pods("task", 1)
 	s.Report(stage.Ready, pods...)
 	running.Passes()

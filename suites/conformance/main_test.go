@@ -6,12 +6,9 @@ import (
 	"context"
 	"testing"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/allpods/allpods/framework/kwok"
-	. "github.com/allpods/allpods/matchers"
-	"github.com/allpods/allpods/suites/internal/fixture"
 	"github.com/allpods/allpods/suites/internal/stage"
 )
 
@@ -24,25 +21,6 @@ const (
 )
 
 var pullError = stage.Waiting("ImagePullBackOff", `Back-off pulling image "web:typo": not found`)
-
-// healthy returns a Deployment "web" that is up.
-func healthy(s *stage.Stage, replicas int32, opts ...fixture.Option) *appsv1.Deployment {
-	s.T.Helper()
-	deploy := stage.Create(s, fixture.Deployment("web", replicas, opts...))
-	s.Expect(deploy).To(BeRunningWithAllPods())
-	return deploy
-}
-
-// played returns a Deployment "web" whose kubelet is the test, and a pod in the state of each report.
-func played(s *stage.Stage, reports ...stage.Report) (*appsv1.Deployment, []*corev1.Pod) {
-	s.T.Helper()
-	deploy := stage.Create(s, fixture.Deployment("web", int32(len(reports)), fixture.Manual()))
-	pods := s.Pods("web", len(reports))
-	for i, report := range reports {
-		s.Report(report, pods[i])
-	}
-	return deploy, pods
-}
 
 // ofRevision waits for the n pods of "web" that fixture.Revision(name) made.
 func ofRevision(s *stage.Stage, name string, n int) []*corev1.Pod {

@@ -18,7 +18,7 @@ import (
 
 func TestHaveReadyPodsTakesACountOrAMatcher(t *testing.T) {
 	s := stage.New(t)
-	deploy, pods := played(s, stage.Ready, stage.Ready, stage.Unready)
+	deploy, pods := s.Played("web", stage.Ready, stage.Ready, stage.Unready)
 	s.Expect(deploy).To(HaveReadyPods(2))
 	s.Expect(deploy).To(HaveReadyPods(*deploy.Spec.Replicas - 1))
 	s.Expect(deploy).To(HaveReadyPods(BeNumerically(">=", 1)))
@@ -31,12 +31,12 @@ func TestHaveReadyPodsTakesACountOrAMatcher(t *testing.T) {
 
 func TestStayRunningForLastsItsTime(t *testing.T) {
 	s := stage.New(t)
-	s.Expect(s.Start(healthy(s, 2), StayRunningFor(brief)).Passes().Took).To(BeNumerically(">=", brief))
+	s.Expect(s.Start(s.Healthy("web", 2), StayRunningFor(brief)).Passes().Took).To(BeNumerically(">=", brief))
 }
 
 func TestStayRunningForNeedsARunningStart(t *testing.T) {
 	s := stage.New(t)
-	deploy, pods := played(s, stage.Unready)
+	deploy, pods := s.Played("web", stage.Unready)
 	s.Start(deploy, StayRunningFor(time.Hour)).Fails(pods[0].Name)
 }
 
@@ -55,8 +55,9 @@ func TestStayRunningForSeesEveryDisturbance(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := stage.New(t)
-			deploy := healthy(s, 2)
-			wait := s.Start(deploy, StayRunningFor(time.Hour)).KeepsWaiting()
+			deploy := s.Healthy("web", 2)
+			wait := s.Start(deploy, StayRunningFor(time.Hour))
+			s.AwaitWatching(wait)
 			disturb(s, deploy, s.Pods("web", 2)[0])
 			wait.Fails()
 		})
@@ -65,7 +66,7 @@ func TestStayRunningForSeesEveryDisturbance(t *testing.T) {
 
 func TestKeepReadyPodsPassesASurgingRolloutOnceItHasSettled(t *testing.T) {
 	s := stage.New(t)
-	deploy := healthy(s, 3)
+	deploy := s.Healthy("web", 3)
 	s.Expect(deploy).To(KeepReadyPods(3).During(func() { s.Roll(deploy, fixture.Revision("2")) }))
 	s.Expect(s.Client.CoreV1().Pods(s.NS).List(s.Ctx, metav1.ListOptions{})).To(HaveField("Items",
 		And(HaveLen(3), HaveEach(HaveField("Annotations", HaveKeyWithValue("revision", "2"))))))
@@ -73,7 +74,7 @@ func TestKeepReadyPodsPassesASurgingRolloutOnceItHasSettled(t *testing.T) {
 
 func TestKeepReadyPodsSeesADipHoweverShort(t *testing.T) {
 	s := stage.New(t)
-	deploy, pods := played(s, stage.Ready, stage.Ready)
+	deploy, pods := s.Played("web", stage.Ready, stage.Ready)
 	dip := func() {
 		s.Report(stage.Unready, pods[0])
 		s.Report(stage.Ready, pods[0])
@@ -95,13 +96,13 @@ func TestKeepReadyPodsWatchesOnAfterItsFunction(t *testing.T) {
 
 func TestKeepReadyPodsFailsARolloutThatNeverSettles(t *testing.T) {
 	s := stage.New(t)
-	deploy := healthy(s, 2)
+	deploy := s.Healthy("web", 2)
 	s.Fails(deploy, KeepReadyPods(2).During(func() { s.Roll(deploy, unschedulable) }).Within(brief), "Unschedulable")
 }
 
 func TestHaveNoRestartsAnswersAtOnce(t *testing.T) {
 	s := stage.New(t)
-	deploy, pods := played(s, stage.Ready, stage.Unready)
+	deploy, pods := s.Played("web", stage.Ready, stage.Unready)
 	s.Start(deploy, HaveNoRestarts()).Passes()
 	s.Report(stage.Restarted(2, time.Hour), pods[0])
 	s.Start(deploy, HaveNoRestarts()).Fails(pods[0].Name, "2 restarts")
@@ -109,7 +110,7 @@ func TestHaveNoRestartsAnswersAtOnce(t *testing.T) {
 
 func TestHavePodsFailingWithWaitsForThatReason(t *testing.T) {
 	s := stage.New(t)
-	deploy, pods := played(s, stage.Ready, stage.Waiting("InvalidImageName", "repository name must be lowercase"))
+	deploy, pods := s.Played("web", stage.Ready, stage.Waiting("InvalidImageName", "repository name must be lowercase"))
 	s.Fails(deploy, HavePodsFailingWith("CrashLoopBackOff").Now(), "InvalidImageName")
 	wait := s.Start(deploy, HavePodsFailingWith("CrashLoopBackOff")).KeepsWaiting()
 	s.Report(stage.CrashLoop(1, 1), pods[0])

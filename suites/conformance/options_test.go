@@ -14,7 +14,7 @@ import (
 
 func TestPinnedCountsMustBeMet(t *testing.T) {
 	s := stage.New(t)
-	deploy := healthy(s, 2)
+	deploy := s.Healthy("web", 2)
 	s.Expect(deploy).To(BeRunningWithAllPods().ToReplicas(2).WithPodCount(2))
 	for _, other := range []int{0, 1, 3} {
 		s.Fails(deploy, BeRunningWithAllPods().ToReplicas(other).Now())
@@ -36,7 +36,7 @@ func TestZeroPassesOnlyWhenAskedFor(t *testing.T) {
 
 func TestAllowingUnreadyAllowsThatManyAndNeverAll(t *testing.T) {
 	s := stage.New(t)
-	deploy, pods := played(s, stage.Ready, stage.Unready, pullError)
+	deploy, pods := s.Played("web", stage.Ready, stage.Unready, pullError)
 	s.Expect(deploy).To(BeRunningWithAllPods().AllowingUnready(2))
 	s.Fails(deploy, BeRunningWithAllPods().AllowingUnready(1).Now())
 
@@ -49,7 +49,7 @@ func TestAllowingUnreadyAllowsThatManyAndNeverAll(t *testing.T) {
 
 func TestAllowingUnreadyAllowsNoSurplus(t *testing.T) {
 	s := stage.New(t)
-	deploy, _ := played(s, stage.Ready, stage.Ready, stage.Unready)
+	deploy, _ := s.Played("web", stage.Ready, stage.Ready, stage.Unready)
 	s.Refuse("DELETE", "pods")
 	s.Scale(deploy, 2)
 	s.Fails(deploy, BeRunningWithAllPods().AllowingUnready(1).Within(brief))
@@ -62,7 +62,7 @@ func TestARestartedContainerCountsAfterItsWindow(t *testing.T) {
 	} {
 		t.Run(lastRun.String(), func(t *testing.T) {
 			s := stage.New(t)
-			deploy, pods := played(s, stage.Unready)
+			deploy, pods := s.Played("web", stage.Unready)
 			restarted := time.Now().Truncate(time.Second) // as the API stores it
 			s.Report(stage.Restarted(1, lastRun), pods...)
 			s.Start(deploy, BeRunningWithAllPods()).Passes()
@@ -75,8 +75,10 @@ func TestARestartedContainerCountsAfterItsWindow(t *testing.T) {
 func TestStableForStartsAgainAfterADip(t *testing.T) {
 	s := stage.New(t)
 	const stable = 15 * time.Second
-	deploy, pods := played(s, stage.Ready)
-	wait := s.Start(deploy, BeRunningWithAllPods().StableFor(stable)).KeepsWaiting()
+	deploy, pods := s.Played("web", stage.Ready)
+	wait := s.Start(deploy, BeRunningWithAllPods().StableFor(stable))
+	s.AwaitWatching(wait)
+	wait.KeepsWaiting()
 	s.Report(stage.Unready, pods...)
 	recovered := time.Now()
 	s.Report(stage.Ready, pods...)
@@ -86,7 +88,7 @@ func TestStableForStartsAgainAfterADip(t *testing.T) {
 
 func TestAnOptionReturnsACopy(t *testing.T) {
 	s := stage.New(t)
-	deploy, base := healthy(s, 1), BeRunningWithAllPods().Now()
+	deploy, base := s.Healthy("web", 1), BeRunningWithAllPods().Now()
 	s.Fails(deploy, base.ToReplicas(5))
 	s.Start(deploy, base.WithContext(cancelled())).Errs()
 	s.Expect(deploy).To(base)
@@ -94,7 +96,7 @@ func TestAnOptionReturnsACopy(t *testing.T) {
 
 func TestOnChoosesTheClusterAndItsTimeout(t *testing.T) {
 	s := stage.New(t)
-	deploy, _ := played(s, stage.Unready)
+	deploy, _ := s.Played("web", stage.Unready)
 	wait := s.Start(deploy, BeRunningWithAllPods().On(s.Connect(kube.WithTimeout(brief))))
 	s.Expect(wait.Fails("0 of 1 ready")).NotTo(ContainSubstring(gaveUp))
 	s.Expect(wait.Took).To(BeNumerically(">=", brief))

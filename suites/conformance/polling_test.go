@@ -52,7 +52,7 @@ func TestUnderEventuallyItsTimingRules(t *testing.T) {
 	for name, form := range forms {
 		t.Run(name, func(t *testing.T) {
 			s := stage.New(t)
-			deploy, pods := played(s, stage.Unready)
+			deploy, pods := s.Played("web", stage.Unready)
 			ctx := bounded(s)
 			actual, matcher := form(deploy, BeRunningWithAllPods().WithContext(ctx))
 			s.Expect(failureOf(s, func(g Gomega) { g.Eventually(actual, brief, time.Second).Should(matcher) })).To(reportsUnready(name))
@@ -70,7 +70,7 @@ func TestUnderConsistentlyADipIsSeen(t *testing.T) {
 	for name, form := range forms {
 		t.Run(name, func(t *testing.T) {
 			s := stage.New(t)
-			deploy, pods := played(s, stage.Ready)
+			deploy, pods := s.Played("web", stage.Ready)
 			s.Expect(deploy).To(BeRunningWithAllPods())
 			ctx, polls := bounded(s), 0
 			dipAtThirdPoll := Satisfy(func(any) bool {
@@ -89,7 +89,7 @@ func TestUnderConsistentlyADipIsSeen(t *testing.T) {
 
 func TestEveryWaitingMatcherAnswersAtOnceWhenPolled(t *testing.T) {
 	s := stage.New(t)
-	deploy, pods := played(s, stage.Unready)
+	deploy, pods := s.Played("web", stage.Unready)
 	ctx := bounded(s)
 	for _, matcher := range []OmegaMatcher{
 		BeRunningWithAllPods().WithContext(ctx),
@@ -106,7 +106,7 @@ func TestEveryWaitingMatcherAnswersAtOnceWhenPolled(t *testing.T) {
 
 func TestADurationOnTheMatcherWinsOverEventually(t *testing.T) {
 	s := stage.New(t)
-	deploy, _ := played(s, stage.Unready)
+	deploy, _ := s.Played("web", stage.Unready)
 	began := time.Now()
 	s.Eventually(deploy, time.Millisecond).ShouldNot(BeRunningWithAllPods().Within(brief))
 	s.Expect(time.Since(began)).To(BeNumerically(">=", brief))
@@ -130,7 +130,7 @@ func TestMisuseStopsEventuallyInEitherPolarity(t *testing.T) {
 
 func TestANegatedMatcherPassesOnAnObservedFailure(t *testing.T) {
 	s := stage.New(t)
-	deploy, pods := played(s, stage.Unready)
+	deploy, pods := s.Played("web", stage.Unready)
 	s.Expect(deploy).NotTo(BeRunningWithAllPods().Within(brief))
 	s.Report(stage.Ready, pods...)
 	s.Expect(failureOf(s, func(g Gomega) { g.Expect(deploy).NotTo(BeRunningWithAllPods()) })).

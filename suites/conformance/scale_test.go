@@ -21,7 +21,7 @@ func withFinalizer(t *corev1.PodTemplateSpec) { t.Finalizers = []string{finalize
 
 func TestScalingDownEndsWhenThePodIsGone(t *testing.T) {
 	s := stage.New(t)
-	deploy, pods := played(s, stage.Ready)
+	deploy, pods := s.Played("web", stage.Ready)
 	s.Scale(deploy, 0)
 	s.Fails(deploy, ScaleDownWithin(brief), pods[0].Name, "grace period")
 	wait := s.Start(deploy, ScaleDownWithin(ample)).KeepsWaiting()
@@ -31,7 +31,7 @@ func TestScalingDownEndsWhenThePodIsGone(t *testing.T) {
 
 func TestScalingNeedsARealChangeOrAPinnedCount(t *testing.T) {
 	s := stage.New(t)
-	deploy := healthy(s, 2)
+	deploy := s.Healthy("web", 2)
 	s.Fails(deploy, ScaleDownWithin(brief), "ToReplicas")
 	s.Fails(deploy, ScaleUpWithin(brief), "ToReplicas")
 	s.Expect(deploy).To(ScaleDownWithin(ample).ToReplicas(2))
@@ -45,8 +45,10 @@ func TestScalingNeedsARealChangeOrAPinnedCount(t *testing.T) {
 
 func TestAScaleThatComesMidWaitIsSeen(t *testing.T) {
 	s := stage.New(t)
-	deploy, ref := healthy(s, 3), kube.Ref("deploy", s.NS, "web")
-	down, up := s.Start(ref, ScaleDownWithin(ample)), s.Start(ref, ScaleUpWithin(ample)).KeepsWaiting()
+	deploy, ref := s.Healthy("web", 3), kube.Ref("deploy", s.NS, "web")
+	down, up := s.Start(ref, ScaleDownWithin(ample)), s.Start(ref, ScaleUpWithin(ample))
+	s.AwaitWatching(down, up)
+	down.KeepsWaiting()
 	s.Scale(deploy, 2)
 	down.Passes()
 	up.KeepsWaiting()
@@ -56,7 +58,7 @@ func TestAScaleThatComesMidWaitIsSeen(t *testing.T) {
 
 func TestThePassedObjectsStatusIsABaselineToo(t *testing.T) {
 	s := stage.New(t)
-	deploy := healthy(s, 3)
+	deploy := s.Healthy("web", 3)
 	s.Eventually(func() int32 { return stage.Get(s, deploy).Status.Replicas }).Should(BeEquivalentTo(3))
 	scaled := stage.Update(s, deploy, func(d *appsv1.Deployment) { *d.Spec.Replicas = 1 })
 	s.Expect(scaled).To(BeRunningWithAllPods())
@@ -74,17 +76,18 @@ func TestRemovingNamesThePodsThatMustGo(t *testing.T) {
 
 func TestAPodThatAppearsOnTheWayDownIsNamed(t *testing.T) {
 	s := stage.New(t)
-	deploy, _ := played(s, stage.Ready, stage.Ready)
+	deploy, _ := s.Played("web", stage.Ready, stage.Ready)
 	s.Scale(deploy, 1)
 	kept := s.Pods("web", 1)
-	wait := s.Start(deploy, ScaleDownWithin(4*brief)).KeepsWaiting()
+	wait := s.Start(deploy, ScaleDownWithin(4*brief))
+	s.AwaitWatching(wait)
 	s.Remove(kept...)
 	wait.Fails("appeared", s.Pods("web", 1)[0].Name)
 }
 
 func TestADeletedWorkloadDesiresNoPods(t *testing.T) {
 	s := stage.New(t)
-	deploy, pods := played(s, stage.Ready)
+	deploy, pods := s.Played("web", stage.Ready)
 	s.Delete(deploy)
 	s.PodsWhere("web", 1, stage.Terminating)
 	s.Fails(deploy, ScaleDownWithin(brief), pods[0].Name)
@@ -106,7 +109,7 @@ func TestAFinalizerIsNamedAndLeftAlone(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := stage.New(t)
-			deploy := healthy(s, 1, withFinalizer)
+			deploy := s.Healthy("web", 1, withFinalizer)
 			pod := s.Pods("web", 1)[0]
 			remove(s, deploy)
 			s.Fails(deploy, ScaleDownWithin(brief), pod.Name, finalizer)

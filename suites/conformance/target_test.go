@@ -47,7 +47,7 @@ func TestEveryReplicatedKindRunsScalesAndGoes(t *testing.T) {
 
 func TestAnObjectWithNoUIDIsNamedByName(t *testing.T) {
 	s := stage.New(t)
-	healthy(s, 2)
+	s.Healthy("web", 2)
 	typed := fixture.Deployment("web", 9)
 	typed.Namespace = s.NS
 	s.Expect(typed).To(BeRunningWithAllPods())
@@ -58,9 +58,9 @@ func TestAnObjectWithNoUIDIsNamedByName(t *testing.T) {
 
 func TestAReplacedObjectIsNotTheOneAskedFor(t *testing.T) {
 	s := stage.New(t)
-	first := healthy(s, 1)
+	first := s.Healthy("web", 1)
 	s.Delete(first)
-	healthy(s, 1)
+	s.Healthy("web", 1)
 	s.Start(first, BeRunningWithAllPods()).Fails("replaced")
 	s.Expect(first).To(BeGoneWithin(ample))
 	s.Expect(kube.Ref("deploy", s.NS, "web")).To(BeRunningWithAllPods())
@@ -85,7 +85,7 @@ func TestASelectorNeedsAPodAndAllThatItsControllersOwe(t *testing.T) {
 
 func TestWaitForPodsTellsTimingOutFromGivingUp(t *testing.T) {
 	s := stage.New(t)
-	deploy, pods := played(s, stage.Ready, pullError)
+	deploy, pods := s.Played("web", stage.Ready, pullError)
 	state, err := checker.WaitForPods(s.Ctx, s.Cluster, deploy, checker.Options{Timeout: brief})
 	s.Expect(err).To(MatchError(checker.ErrTimedOut))
 	s.Expect(err).To(MatchError(ContainSubstring(pods[1].Name)))
@@ -108,7 +108,7 @@ func TestWaitForPodsTellsTimingOutFromGivingUp(t *testing.T) {
 
 func TestWaitEndsWhenItsFunctionSaysSo(t *testing.T) {
 	s := stage.New(t)
-	deploy, _ := played(s, stage.Ready, stage.Unready)
+	deploy, _ := s.Played("web", stage.Ready, stage.Unready)
 	s.Expect(checker.Wait(s.Ctx, s.Cluster, deploy, func(state workload.State) (bool, error) {
 		return state.Ready == 1, nil
 	}, checker.Options{})).To(HaveField("Desired", 2))

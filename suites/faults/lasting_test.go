@@ -33,8 +33,8 @@ func TestLastingFaults(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(stage.New(t))
-			up := healthy(r.Stage, "up", 1)
-			down, _ := tracking.Played(r.Stage, "down", stage.Unready)
+			up := r.Healthy("up", 1)
+			down, _ := r.Played("down", stage.Unready)
 			running := BeRunningWithAllPods().On(r.faulty).Within(limit)
 			opts := checker.TrackOptions{Resource: "deploy", Namespace: r.NS, SyncTimeout: limit, OperationTimeout: limit}
 			tracker := tracking.Start(r.Stage, r.faulty, opts)
@@ -62,7 +62,7 @@ func TestLastingFaults(t *testing.T) {
 
 func TestRetryAfterIsHonoured(t *testing.T) {
 	r := newRig(stage.New(t))
-	deploy := healthy(r.Stage, "web", 1)
+	deploy := r.Healthy("web", 1)
 	heal := r.proxy.Inject(faultproxy.All, tooMany)
 	requests := r.proxy.Record(faultproxy.All)
 	began := time.Now()

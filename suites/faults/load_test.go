@@ -23,8 +23,8 @@ func TestFiftyWaitsOnAConfigWithTheDefaultLimits(t *testing.T) {
 		config.QPS, config.Burst, config.Timeout = rest.DefaultQPS, rest.DefaultBurst, time.Second
 	})
 	r.Expect(r.faulty.Client().AppsV1().RESTClient().GetRateLimiter()).To(BeNil())
-	up := healthy(r.Stage, "up", 1)
-	down, pods := tracking.Played(r.Stage, "down", stage.CrashLoop(7, 1))
+	up := r.Healthy("up", 1)
+	down, pods := r.Played("down", stage.CrashLoop(7, 1))
 	// Throttled, their 150 requests for apps would take 28s.
 	running := BeRunningWithAllPods().On(r.faulty).Within(20 * time.Second)
 	var waits []*stage.Wait
@@ -42,10 +42,10 @@ func TestFiftyWaitsOnAConfigWithTheDefaultLimits(t *testing.T) {
 // It runs alone, so that its burst does not eat the other tests' deadlines.
 func TestTwoHundredAssertionsAtOnce(t *testing.T) {
 	r := newRig(stage.Serial(t))
-	steady := healthy(r.Stage, "steady", 2)
-	mended, mendedPods := tracking.Played(r.Stage, "mended", stage.Unready)
-	doomed, doomedPods := tracking.Played(r.Stage, "doomed", stage.Unready)
-	gone := healthy(r.Stage, "gone", 1)
+	steady := r.Healthy("steady", 2)
+	mended, mendedPods := r.Played("mended", stage.Unready)
+	doomed, doomedPods := r.Played("doomed", stage.Unready)
+	gone := r.Healthy("gone", 1)
 	shared := BeRunningWithAllPods().On(r.faulty)
 
 	var passing, failing []*stage.Wait
@@ -82,8 +82,8 @@ func TestTwoHundredAssertionsAtOnce(t *testing.T) {
 // It runs alone, since it counts the goroutines of the whole process.
 func TestNothingIsLeftRunning(t *testing.T) {
 	s := stage.Serial(t)
-	up := healthy(s, "up", 1)
-	down, _ := tracking.Played(s, "down", stage.Unready)
+	up := s.Healthy("up", 1)
+	down, _ := s.Played("down", stage.Unready)
 	before := gleak.Goroutines()
 
 	for name, fault := range map[string]faultproxy.Fault{"no fault": pass, "no answer": faultproxy.Hang, "429": tooMany, "resets": faultproxy.Reset} {
@@ -111,7 +111,7 @@ func TestNothingIsLeftRunning(t *testing.T) {
 
 func TestNothingIsLeftRunningAfterStopAndAWait(t *testing.T) {
 	s := stage.Serial(t)
-	up := healthy(s, "up", 1)
+	up := s.Healthy("up", 1)
 	before := gleak.Goroutines() // the stage's connection is open by now, and stays so
 	tracker := tracking.Start(s, s.Cluster, checker.TrackOptions{})
 	s.Expect(up).To(KeepReadyPods(1).During(func() { s.Scale(up, 2) }))

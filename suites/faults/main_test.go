@@ -20,9 +20,7 @@ import (
 	"github.com/allpods/allpods/framework/kwok"
 	. "github.com/allpods/allpods/matchers"
 	"github.com/allpods/allpods/suites/internal/faultproxy"
-	"github.com/allpods/allpods/suites/internal/fixture"
 	"github.com/allpods/allpods/suites/internal/stage"
-	"github.com/allpods/allpods/suites/internal/tracking"
 )
 
 var controlPlane quietCluster
@@ -73,15 +71,7 @@ func newRig(s *stage.Stage, changes ...func(*rest.Config)) *rig {
 	for _, change := range changes {
 		change(config)
 	}
-	return &rig{Stage: s, proxy: proxy, faulty: connect(s, config)}
-}
-
-func connect(s *stage.Stage, config *rest.Config) *kube.Cluster {
-	s.T.Helper()
-	cluster, err := kube.Connect(config)
-	s.Must(err)
-	s.T.Cleanup(func() { s.Must(cluster.Close()) })
-	return cluster
+	return &rig{Stage: s, proxy: proxy, faulty: s.ConnectBy(config)}
 }
 
 // watchesOfADeployment are those of itself, its ReplicaSets and its pods.
@@ -93,18 +83,10 @@ func (r *rig) awaitWatchers(n int) {
 	r.Eventually(r.proxy.Watching).WithArguments(faultproxy.Watches()).Should(Equal(n * watchesOfADeployment))
 }
 
-// healthy returns a Deployment that is up.
-func healthy(s *stage.Stage, name string, replicas int32) *appsv1.Deployment {
-	s.T.Helper()
-	deploy := stage.Create(s, fixture.Deployment(name, replicas))
-	s.Expect(deploy).To(BeRunningWithAllPods())
-	return deploy
-}
-
 // healthyPlayed returns a Deployment that is up with one pod, whose kubelet is the test.
 func healthyPlayed(s *stage.Stage, name string) (*appsv1.Deployment, *corev1.Pod) {
 	s.T.Helper()
-	deploy, pods := tracking.Played(s, name, stage.Ready)
+	deploy, pods := s.Played(name, stage.Ready)
 	s.Expect(deploy).To(BeRunningWithAllPods())
 	return deploy, pods[0]
 }

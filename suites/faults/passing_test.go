@@ -20,7 +20,6 @@ import (
 	. "github.com/allpods/allpods/matchers"
 	"github.com/allpods/allpods/suites/internal/faultproxy"
 	"github.com/allpods/allpods/suites/internal/stage"
-	"github.com/allpods/allpods/suites/internal/tracking"
 )
 
 // fault is one that a wait must come through with the right verdict.
@@ -139,7 +138,7 @@ func TestPassingFaults(t *testing.T) {
 // It runs alone, since every other test would lose its API server too.
 func TestAPIServerRestart(t *testing.T) {
 	s := stage.Serial(t)
-	deploy, pods := tracking.Played(s, "web", stage.Unready)
+	deploy, pods := s.Played("web", stage.Unready)
 	direct := s.Start(deploy, BeRunningWithAllPods()) // with no proxy, its connections are refused
 	var begun []scene
 	for _, setUp := range scenes {

@@ -3,7 +3,7 @@ package faults_test
 import (
 	"fmt"
 	"os"
-	"regexp"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -14,43 +14,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/allpods/allpods/framework/checker"
 	"github.com/allpods/allpods/framework/kube"
 	. "github.com/allpods/allpods/matchers"
 	"github.com/allpods/allpods/suites/internal/fixture"
+	"github.com/allpods/allpods/suites/internal/roles"
 	"github.com/allpods/allpods/suites/internal/stage"
 	"github.com/allpods/allpods/suites/internal/tracking"
 )
-
-// documented returns the rules of a Role in the manual, one for each verb and resource.
-func documented(t *testing.T, name string) []rbacv1.PolicyRule {
-	t.Helper()
-	g := NewWithT(t)
-	page, err := os.ReadFile("../../docs/permissions.md")
-	g.Expect(err).NotTo(HaveOccurred())
-	var rules []rbacv1.PolicyRule
-	for _, block := range regexp.MustCompile("(?s)```yaml(.*?)```").FindAllSubmatch(page, -1) {
-		var role rbacv1.Role
-		g.Expect(yaml.UnmarshalStrict(block[1], &role)).To(Succeed())
-		for _, rule := range role.Rules {
-			for _, resource := range rule.Resources {
-				for _, verb := range rule.Verbs {
-					if role.Name == name {
-						rules = append(rules, allow(verb, resource, rule.APIGroups...))
-					}
-				}
-			}
-		}
-	}
-	g.Expect(rules).NotTo(BeEmpty(), "Role %s", name)
-	return rules
-}
-
-func allow(verb, resource string, groups ...string) rbacv1.PolicyRule {
-	return rbacv1.PolicyRule{APIGroups: groups, Resources: []string{resource}, Verbs: []string{verb}}
-}
 
 // account returns a connection whose user has nothing but a Role with these rules in the stage's namespace.
 func account(s *stage.Stage, rules ...rbacv1.PolicyRule) *kube.Cluster {
@@ -70,12 +42,12 @@ func account(s *stage.Stage, rules ...rbacv1.PolicyRule) *kube.Cluster {
 	}).Should(HaveField("Status.Allowed", true))
 	config := s.Cluster.Config()
 	config.Impersonate.UserName = role.Name
-	return connect(s, config)
+	return s.ConnectBy(config)
 }
 
 func TestDocumentedRoleServesEveryKind(t *testing.T) {
 	s := stage.New(t)
-	cluster := account(s, documented(t, "allpods")...)
+	cluster := account(s, roles.Documented(t, "allpods")...)
 	running := BeRunningWithAllPods().On(cluster)
 	cron := fixture.CronJob("cronjobs")
 	cron.Spec.Schedule = "0 0 29 2 *"
@@ -99,8 +71,8 @@ func TestDocumentedRoleServesEveryKind(t *testing.T) {
 
 func TestDocumentedRoleServesEveryMatcher(t *testing.T) {
 	s := stage.New(t)
-	cluster := account(s, documented(t, "allpods")...)
-	deploy := healthy(s, "web", 1)
+	cluster := account(s, roles.Documented(t, "allpods")...)
+	deploy := s.Healthy("web", 1)
 	before, err := checker.Pods(s.Ctx, cluster, deploy)
 	s.Must(err)
 	s.Expect(deploy).To(KeepReadyPods(1).On(cluster).During(func() { s.Roll(deploy, fixture.Revision("new")) }))
@@ -119,7 +91,7 @@ func TestDocumentedRoleServesEveryMatcher(t *testing.T) {
 
 func TestEachPermissionOfTheRoleIsNeededAndNamed(t *testing.T) {
 	s := stage.New(t)
-	rules := documented(t, "allpods")
+	rules := roles.Documented(t, "allpods")
 	for i, rule := range rules {
 		cluster := account(s, slices.Delete(slices.Clone(rules), i, i+1)...)
 		resource := rule.Resources[0]
@@ -141,8 +113,8 @@ func TestEachPermissionOfTheRoleIsNeededAndNamed(t *testing.T) {
 
 func TestNoAccessToPods(t *testing.T) {
 	s := stage.New(t)
-	deploy := healthy(s, "web", 1)
-	cluster := account(s, slices.DeleteFunc(documented(t, "allpods"), func(r rbacv1.PolicyRule) bool { return r.Resources[0] == "pods" })...)
+	deploy := s.Healthy("web", 1)
+	cluster := account(s, slices.DeleteFunc(roles.Documented(t, "allpods"), func(r rbacv1.PolicyRule) bool { return r.Resources[0] == "pods" })...)
 	s.Start(deploy, BeRunningWithAllPods().On(cluster)).Errs(`cannot list resource "pods"`)
 	s.Start(deploy, Not(BeRunningWithAllPods().On(cluster))).Errs(`cannot list resource "pods"`)
 	s.Expect(deploy).To(HaveStatusCondition("Available", "True").On(cluster))
@@ -151,13 +123,13 @@ func TestNoAccessToPods(t *testing.T) {
 func TestNoAccessToEventsAndLogsOnlyShortensTheMessage(t *testing.T) {
 	s := stage.New(t)
 	const probe = "Readiness probe failed: status 503"
-	deploy, pods := tracking.Played(s, "web", stage.Unready, stage.CrashLoop(7, 1))
+	deploy, pods := s.Played("web", stage.Unready, stage.CrashLoop(7, 1))
 	stage.Create(s, &corev1.Event{
 		ObjectMeta: metav1.ObjectMeta{Name: "probe"}, Type: corev1.EventTypeWarning, Reason: "Unhealthy", Message: probe, LastTimestamp: metav1.Now(),
 		InvolvedObject: corev1.ObjectReference{Kind: "Pod", Namespace: s.NS, Name: pods[0].Name, UID: pods[0].UID, FieldPath: "spec.containers{app}"},
 	})
-	least := documented(t, "allpods")
-	restricted, explaining := account(s, least...), account(s, append(least, documented(t, "allpods-explain")...)...)
+	least := roles.Documented(t, "allpods")
+	restricted, explaining := account(s, least...), account(s, append(least, roles.Documented(t, "allpods-explain")...)...)
 	running := BeRunningWithAllPods().Now()
 
 	short := s.Fails(deploy, running.On(restricted), pods[0].Name, pods[1].Name, "exited 7")
@@ -171,7 +143,7 @@ func TestRoleForACustomKind(t *testing.T) {
 	widget := newWidget(s, "web")
 	rules := []rbacv1.PolicyRule{
 		{APIGroups: []string{"", "example.io"}, Resources: []string{"pods", "widgets"}, Verbs: []string{"list", "watch"}},
-		allow("get", "widgets/scale", "example.io"),
+		roles.Allow("get", "widgets/scale", "example.io"),
 		{APIGroups: []string{"apps"}, Resources: []string{"replicasets"}, Verbs: []string{"list", "watch"}},
 	}
 	cluster := account(s, rules...)
@@ -180,4 +152,16 @@ func TestRoleForACustomKind(t *testing.T) {
 
 	s.Start(widget, BeRunningWithAllPods().On(account(s, rules[:2]...))).Errs(`cannot list resource "replicasets"`)
 	s.Start(widget, BeRunningWithAllPods().On(account(s, rules[0], rules[2]))).Errs(`cannot get resource "widgets/scale"`)
+}
+
+func TestRoleForApply(t *testing.T) {
+	s := stage.New(t)
+	path := filepath.Join(t.TempDir(), "menu.yaml")
+	s.Must(os.WriteFile(path, []byte("{apiVersion: v1, kind: ConfigMap, metadata: {name: menu}}"), 0o600))
+	create, patch := roles.Allow("create", "configmaps", ""), roles.Allow("patch", "configmaps", "")
+
+	s.Expect(account(s, create).Apply(s.Ctx, s.NS, path)).To(MatchError(ContainSubstring(`cannot patch resource "configmaps"`)))
+	s.Expect(account(s, patch).Apply(s.Ctx, s.NS, path)).To(MatchError(ContainSubstring("forbidden")))
+	s.Must(account(s, create, patch).Apply(s.Ctx, s.NS, path))
+	s.Expect(s.Exists(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "menu"}})).To(BeTrue())
 }

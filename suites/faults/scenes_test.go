@@ -33,9 +33,9 @@ var hopeless = stage.Waiting("InvalidImageName", "couldn't parse image name")
 
 // waits has a workload that comes up, and two that would seem to if one change were missed.
 func waits(r *rig) scene {
-	mended, mendedPods := tracking.Played(r.Stage, "mended", stage.Unready)
-	swapped, swappedPods := tracking.Played(r.Stage, "swapped", stage.Ready, stage.Unready)
-	edited, editedPods := tracking.Played(r.Stage, "edited", stage.Unready)
+	mended, mendedPods := r.Played("mended", stage.Unready)
+	swapped, swappedPods := r.Played("swapped", stage.Ready, stage.Unready)
+	edited, editedPods := r.Played("edited", stage.Unready)
 	start := func(target any) *stage.Wait {
 		return r.Start(target, BeRunningWithAllPods().On(r.faulty).Within(deadline))
 	}
@@ -64,7 +64,7 @@ func waits(r *rig) scene {
 // lateComers begin during the fault, so that it meets their discovery and first lists.
 func lateComers(r *rig) scene {
 	widget := newWidget(r.Stage, "custom")
-	deploy := healthy(r.Stage, "web", 2)
+	deploy := r.Healthy("web", 2)
 	var begun []*stage.Wait
 	gathered := make(chan error, 1)
 	return scene{
@@ -112,7 +112,7 @@ func (r *rig) keepReady(target any, n int) (wait *stage.Wait, done func()) {
 }
 
 func unbrokenPromises(r *rig) scene {
-	steady, rolled := healthy(r.Stage, "steady", 1), healthy(r.Stage, "rolled", 2)
+	steady, rolled := r.Healthy("steady", 1), r.Healthy("rolled", 2)
 	stays := r.Start(steady, StayRunningFor(deadline).On(r.faulty))
 	keeps, done := r.keepReady(rolled, 2)
 	r.awaitWatchers(2)
@@ -159,9 +159,9 @@ func brokenPromises(r *rig) scene {
 
 // tracked has a Gather that is under way when the fault comes, and one that follows it.
 func tracked(r *rig) scene {
-	scaled, deleted := healthy(r.Stage, "scaled", 1), healthy(r.Stage, "deleted", 1)
+	scaled, deleted := r.Healthy("scaled", 1), r.Healthy("deleted", 1)
 	_, failing := healthyPlayed(r.Stage, "failing")
-	_, mended := tracking.Played(r.Stage, "mended", stage.Unready)
+	_, mended := r.Played("mended", stage.Unready)
 	early := tracking.Start(r.Stage, r.faulty, checker.TrackOptions{FieldSelector: "metadata.name=mended", OperationTimeout: deadline})
 	late := tracking.Start(r.Stage, r.faulty, checker.TrackOptions{LabelSelector: "app!=mended"})
 	gathering := early.Begin().KeepsWaiting()

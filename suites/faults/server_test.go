@@ -39,8 +39,8 @@ func TestServersWithAndWithoutStreamingLists(t *testing.T) {
 			r := newRig(stage.New(t))
 			r.proxy.Inject(faultproxy.StreamingLists, answer)
 			streams := r.proxy.Record(faultproxy.StreamingLists)
-			up := healthy(r.Stage, "up", 2)
-			slow, pods := tracking.Played(r.Stage, "slow", stage.Unready)
+			up := r.Healthy("up", 2)
+			slow, pods := r.Played("slow", stage.Unready)
 			r.Expect(up).To(StayRunningFor(time.Second).On(r.faulty))
 			wait := r.Start(slow, BeRunningWithAllPods().On(r.faulty))
 			gathering := tracking.Start(r.Stage, r.faulty, checker.TrackOptions{}).Begin().KeepsWaiting()
@@ -107,7 +107,7 @@ func TestClockThatIsMinutesOff(t *testing.T) {
 
 		t.Run(name+"/a new run has to last", func(t *testing.T) {
 			r := shifted(t)
-			deploy, pods := tracking.Played(r.Stage, "web", stage.Unready)
+			deploy, pods := r.Played("web", stage.Unready)
 			steady := time.Now().Add(10 * time.Second)
 			r.Report(restarted(0), pods...)
 			wait := r.Start(deploy, BeRunningWithAllPods().On(r.faulty))
@@ -121,7 +121,7 @@ func TestClockThatIsMinutesOff(t *testing.T) {
 
 		t.Run(name+"/an old run counts at once", func(t *testing.T) {
 			r := shifted(t)
-			deploy, _ := tracking.Played(r.Stage, "web", restarted(time.Minute))
+			deploy, _ := r.Played("web", restarted(time.Minute))
 			r.Expect(deploy).To(BeRunningWithAllPods().On(r.faulty))
 			r.Expect(deploy).To(BeRunningWithAllPods().On(r.faulty).Now())
 			r.Expect(deploy).To(StayRunningFor(time.Second).On(r.faulty))

@@ -20,7 +20,7 @@ import (
 
 func TestGatherSeesWhatTheWatchesHaveNot(t *testing.T) {
 	s := stage.New(t)
-	scaled, deleted := healthy(s, "scaled", 1), healthy(s, "deleted", 1)
+	scaled, deleted := s.Healthy("scaled", 1), s.Healthy("deleted", 1)
 	proxy := proxyOf(s)
 	tracker := tracking.Start(s, proxy.Connect(), options{})
 	s.Eventually(proxy.Watching).WithArguments(faultproxy.Watches()).Should(Equal(3))
@@ -35,7 +35,7 @@ func TestGatherSeesWhatTheWatchesHaveNot(t *testing.T) {
 
 func TestGatherJudgesRunningObjectsAgain(t *testing.T) {
 	s := stage.New(t)
-	_, pods := tracking.Played(s, "web", stage.Ready, stage.Ready)
+	_, pods := s.Played("web", stage.Ready, stage.Ready)
 	tracker := track(s, options{})
 	tracker.Gives(counts{Running: 1})
 	s.Report(stage.Unready, pods[0])
@@ -55,7 +55,7 @@ func TestPodDeletedJustBeforeGatherUnderALaggingWatch(t *testing.T) {
 				_, err := s.Client.CoreV1().Pods(s.NS).Create(s.Ctx, pod, metav1.CreateOptions{})
 				return err
 			})
-			deploy, pods := tracking.Played(s, "web", stage.Ready, stage.Ready)
+			deploy, pods := s.Played("web", stage.Ready, stage.Ready)
 			s.Expect(deploy).To(BeRunningWithAllPods())
 			proxy := proxyOf(s)
 			tracker := tracking.Start(s, proxy.Connect(), options{})
@@ -79,7 +79,7 @@ func TestPodDeletedJustBeforeGatherUnderALaggingWatch(t *testing.T) {
 
 func TestSyncTimeout(t *testing.T) {
 	s := stage.New(t)
-	healthy(s, "web", 1)
+	s.Healthy("web", 1)
 	proxy := proxyOf(s)
 	cluster, opts := proxy.Connect(), options{Resource: "deploy", Namespace: s.NS, SyncTimeout: 10 * time.Second}
 	tracker := tracking.Start(s, cluster, opts)

@@ -11,13 +11,12 @@ import (
 	"github.com/allpods/allpods/framework/checker"
 	"github.com/allpods/allpods/suites/internal/fixture"
 	"github.com/allpods/allpods/suites/internal/stage"
-	"github.com/allpods/allpods/suites/internal/tracking"
 )
 
 func TestSpecChangeRestartsTheClock(t *testing.T) {
 	s := stage.New(t)
 	const timeout = 15 * time.Second
-	deploy, _ := tracking.Played(s, "web", stage.Unready)
+	deploy, _ := s.Played("web", stage.Unready)
 	gathering := track(s, options{OperationTimeout: timeout}).Begin().KeepsWaiting()
 	changed := time.Now()
 	s.Scale(deploy, 2)
@@ -27,7 +26,7 @@ func TestSpecChangeRestartsTheClock(t *testing.T) {
 
 func TestStatusAndLabelUpdatesDoNotRestartTheClock(t *testing.T) {
 	s := stage.New(t)
-	deploy, pods := tracking.Played(s, "web", stage.Unready, stage.Unready)
+	deploy, pods := s.Played("web", stage.Unready, stage.Unready)
 	gathering := track(s, options{OperationTimeout: 2 * short}).Begin()
 	// The updates never pause for as long as the timeout, so a clock that they restarted would never run out.
 	for i, began := 0, time.Now(); !gathering.EndsWithin(300*time.Millisecond) && time.Since(began) < stage.Patience/2; i++ {
@@ -41,7 +40,7 @@ func TestStatusAndLabelUpdatesDoNotRestartTheClock(t *testing.T) {
 func TestEachObjectHasItsOwnClock(t *testing.T) {
 	s := stage.New(t)
 	const timeout = 8 * time.Second
-	tracking.Played(s, "early", stage.Unready)
+	s.Played("early", stage.Unready)
 	tracker := track(s, options{OperationTimeout: timeout})
 	time.Sleep(short)
 	created := time.Now()
@@ -52,7 +51,7 @@ func TestEachObjectHasItsOwnClock(t *testing.T) {
 
 func TestBadOutcomeLastsUntilTheSpecChanges(t *testing.T) {
 	s := stage.New(t)
-	deploy, pods := tracking.Played(s, "web", stage.CrashLoop(7, 5))
+	deploy, pods := s.Played("web", stage.CrashLoop(7, 5))
 	tracker := track(s, options{FailFastAfter: time.Second})
 	failed := tracker.Gives(counts{Failed: 1}, "crash loop", "exited 7", "FailFastAfter")
 	s.Expect(failed.Err).To(And(MatchError(checker.ErrGaveUp), Not(MatchError(checker.ErrTimedOut))))
@@ -66,14 +65,14 @@ func TestBadOutcomeLastsUntilTheSpecChanges(t *testing.T) {
 
 func TestGivingUp(t *testing.T) {
 	s := stage.New(t)
-	tracking.Played(s, "web", stage.Waiting("InvalidImageName", "couldn't parse image name"))
+	s.Played("web", stage.Waiting("InvalidImageName", "couldn't parse image name"))
 	track(s, options{}).Gives(counts{Failed: 1}, "invalid image name")
 	track(s, options{FailFastAfter: -1, OperationTimeout: short}).Gives(counts{TimedOut: 1}, "InvalidImageName")
 }
 
 func TestNegativeOperationTimeoutIsNone(t *testing.T) {
 	s := stage.New(t)
-	_, pods := tracking.Played(s, "web", stage.Unready)
+	_, pods := s.Played("web", stage.Unready)
 	gathering := track(s, options{OperationTimeout: -1, SyncTimeout: -1}).Begin().KeepsWaiting()
 	s.Report(stage.Ready, pods...)
 	s.Expect(gathering.Gives(counts{Running: 1}).MaxDuration).To(BeNumerically(">=", stage.Brief))
@@ -81,7 +80,7 @@ func TestNegativeOperationTimeoutIsNone(t *testing.T) {
 
 func TestRestartedPodCountsOnceItIsSteady(t *testing.T) {
 	s := stage.New(t)
-	_, pods := tracking.Played(s, "web", stage.Unready)
+	_, pods := s.Played("web", stage.Unready)
 	gathering := track(s, options{}).Begin()
 	restarted := time.Now()
 	s.Report(stage.Restarted(1, time.Second), pods...)

@@ -26,8 +26,8 @@ func TestStuckDeletion(t *testing.T) {
 	for _, policy := range []metav1.DeletionPropagation{metav1.DeletePropagationBackground, metav1.DeletePropagationForeground} {
 		t.Run(string(policy), func(t *testing.T) {
 			s := stage.New(t)
-			deploy, pods := tracking.Played(s, "web", stage.Ready)
-			kept, keptPods := tracking.Played(s, "web-kept", stage.Ready)
+			deploy, pods := s.Played("web", stage.Ready)
+			kept, keptPods := s.Played("web-kept", stage.Ready)
 			s.Expect([]any{deploy, kept}).To(HaveEach(BeRunningWithAllPods()))
 			gentle := track(s, options{OperationTimeout: short})
 			forceful := track(s, options{OperationTimeout: short, ForceDeleteStuckPods: true})
@@ -48,7 +48,7 @@ func TestStuckDeletion(t *testing.T) {
 
 func TestObjectThatIsMadeAgainCountsAsDeletedAndAsRunning(t *testing.T) {
 	s := stage.New(t)
-	deploy := healthy(s, "web", 2)
+	deploy := s.Healthy("web", 2)
 	tracker := track(s, options{})
 	s.Delete(deploy)
 	stage.Create(s, fixture.Deployment("web", 1))
@@ -85,7 +85,7 @@ func TestForceDeletionSparesANewPodOfTheSameName(t *testing.T) {
 
 func TestForceDeletionLeavesFinalizers(t *testing.T) {
 	s := stage.New(t)
-	deploy := healthy(s, "web", 1, func(pod *corev1.PodTemplateSpec) { pod.Finalizers = []string{"example.io/hold"} })
+	deploy := s.Healthy("web", 1, func(pod *corev1.PodTemplateSpec) { pod.Finalizers = []string{"example.io/hold"} })
 	pod := s.Pods("web", 1)[0]
 	tracker := track(s, options{OperationTimeout: short, ForceDeleteStuckPods: true})
 	s.Delete(deploy)

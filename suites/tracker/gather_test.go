@@ -21,11 +21,11 @@ import (
 func TestSummaryOfEveryOutcome(t *testing.T) {
 	s := stage.New(t)
 	const timeout = 20 * time.Second
-	healthy(s, "fine", 2)
-	gone := healthy(s, "gone", 1)
-	lingering, lingers := tracking.Played(s, "lingering", stage.Ready)
-	_, slow := tracking.Played(s, "slow", stage.Ready, stage.Unready)
-	crashing, crashes := tracking.Played(s, "crashing", stage.CrashLoop(7, 4))
+	s.Healthy("fine", 2)
+	gone := s.Healthy("gone", 1)
+	lingering, lingers := s.Played("lingering", stage.Ready)
+	_, slow := s.Played("slow", stage.Ready, stage.Unready)
+	crashing, crashes := s.Played("crashing", stage.CrashLoop(7, 4))
 	s.Expect(crashing).To(HaveStatusCondition("Available", "False")) // no trouble counts before its controller has written
 	tracker := track(s, options{OperationTimeout: timeout, FailFastAfter: time.Second})
 	s.Delete(gone)
@@ -76,8 +76,8 @@ func TestGatherAgainAndAgain(t *testing.T) {
 
 func TestGathersAtOnceAndOneIsCancelled(t *testing.T) {
 	s := stage.New(t)
-	healthy(s, "fine", 1)
-	_, pods := tracking.Played(s, "slow", stage.Unready)
+	s.Healthy("fine", 1)
+	_, pods := s.Played("slow", stage.Unready)
 	tracker := track(s, options{})
 	var gatherings []*tracking.Gathering
 	for range 8 {
@@ -103,7 +103,7 @@ func TestGathersAtOnceAndOneIsCancelled(t *testing.T) {
 
 func TestStopAndCloseEndATracker(t *testing.T) {
 	s := stage.New(t)
-	tracking.Played(s, "web", stage.Unready)
+	s.Played("web", stage.Unready)
 	proxy := proxyOf(s)
 	cluster := proxy.Connect()
 	stopped, closed := tracking.Start(s, cluster, options{}), tracking.Start(s, cluster, options{})

@@ -5,13 +5,9 @@ import (
 	"testing"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
-
 	"github.com/allpods/allpods/framework/checker"
 	"github.com/allpods/allpods/framework/kwok"
-	. "github.com/allpods/allpods/matchers"
 	"github.com/allpods/allpods/suites/internal/faultproxy"
-	"github.com/allpods/allpods/suites/internal/fixture"
 	"github.com/allpods/allpods/suites/internal/stage"
 	"github.com/allpods/allpods/suites/internal/tracking"
 )
@@ -32,11 +28,3 @@ func track(s *stage.Stage, opts options) tracking.Tracker {
 }
 
 func proxyOf(s *stage.Stage) *faultproxy.Proxy { return faultproxy.Start(s.T, s.Cluster.Config()) }
-
-// healthy returns a Deployment that is up.
-func healthy(s *stage.Stage, name string, replicas int32, opts ...fixture.Option) *appsv1.Deployment {
-	s.T.Helper()
-	deploy := stage.Create(s, fixture.Deployment(name, replicas, opts...))
-	s.Expect(deploy).To(BeRunningWithAllPods())
-	return deploy
-}

@@ -10,14 +10,13 @@ import (
 	. "github.com/allpods/allpods/matchers"
 	"github.com/allpods/allpods/suites/internal/fixture"
 	"github.com/allpods/allpods/suites/internal/stage"
-	"github.com/allpods/allpods/suites/internal/tracking"
 )
 
 func TestAllowUnready(t *testing.T) {
 	s := stage.New(t)
-	one, _ := tracking.Played(s, "one", stage.Ready, stage.CrashLoop(1, 9))
-	tracking.Played(s, "two", stage.Ready, stage.Unready, stage.Unready)
-	tracking.Played(s, "all", stage.Unready)
+	one, _ := s.Played("one", stage.Ready, stage.CrashLoop(1, 9))
+	s.Played("two", stage.Ready, stage.Unready, stage.Unready)
+	s.Played("all", stage.Unready)
 	s.Expect(one).To(BeRunningWithAllPods().AllowingUnready(1))
 	track(s, options{AllowUnready: 1, OperationTimeout: short}).Gives(counts{Running: 1, TimedOut: 2}, s.NS+"/two", s.NS+"/all")
 }
@@ -38,7 +37,7 @@ func TestAnyRevision(t *testing.T) {
 
 func TestTrackingNothing(t *testing.T) {
 	s := stage.New(t)
-	healthy(s, "web", 1)
+	s.Healthy("web", 1)
 	track(s, options{LabelSelector: "app=wbe"}).Begin().Errs("app=wbe", "AllowEmpty")
 	track(s, options{LabelSelector: "app=wbe", AllowEmpty: true}).Gives(counts{})
 }

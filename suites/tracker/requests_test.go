@@ -45,15 +45,15 @@ func TestPassingDeploymentWaitMakesFewRequests(t *testing.T) {
 			s.Expect(len(requests())).To(BeNumerically("<=", maxRequestsOfAWait))
 		})
 	}
-	count("already up", func(s *stage.Stage) (any, func()) { return healthy(s, "web", 3), nil })
+	count("already up", func(s *stage.Stage) (any, func()) { return s.Healthy("web", 3), nil })
 	count("a rollout", func(s *stage.Stage) (any, func()) {
-		deploy := healthy(s, "web", 10)
+		deploy := s.Healthy("web", 10)
 		s.Roll(deploy, fixture.Revision("new"))
 		return deploy, nil
 	})
 	for _, flaps := range []int{0, 20} {
 		count(fmt.Sprint(flaps, " flaps"), func(s *stage.Stage) (any, func()) {
-			deploy, pods := tracking.Played(s, "web", stage.Unready, stage.Unready)
+			deploy, pods := s.Played("web", stage.Unready, stage.Unready)
 			return deploy, func() {
 				for range flaps {
 					s.Report(stage.Ready, pods[0])

@@ -23,7 +23,7 @@ func TestSelectors(t *testing.T) {
 		deploy.Labels["suite"] = s.NS
 		stage.Create(place, deploy)
 	}
-	stuck, _ := tracking.Played(s, "stuck", stage.Unready)
+	stuck, _ := s.Played("stuck", stage.Unready)
 
 	track(other, options{}).Gives(counts{Running: 1})
 	track(s, options{LabelSelector: "app in (web, api)"}).Gives(counts{Running: 1})
@@ -34,8 +34,8 @@ func TestSelectors(t *testing.T) {
 
 func TestEnteringAndLeavingALabelSelector(t *testing.T) {
 	s := stage.New(t)
-	healthy(s, "web", 1)
-	stuck, pods := tracking.Played(s, "stuck", stage.Unready)
+	s.Healthy("web", 1)
+	stuck, pods := s.Played("stuck", stage.Unready)
 	label := func(value string) {
 		stage.Update(s, stuck, func(d *appsv1.Deployment) { d.Labels["app"] = value })
 	}

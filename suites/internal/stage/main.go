@@ -7,6 +7,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"net/http"
 	"os"
 	"testing"
 
@@ -44,6 +45,7 @@ func run(m *testing.M, provider kube.Provider, manifests []string) (code int, er
 	if err != nil {
 		return 0, err
 	}
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return countingTransport{next} })
 	if shared, err = kube.Connect(config, kube.WithTimeout(waitLimit)); err != nil {
 		return 0, err
 	}

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
 	"github.com/allpods/allpods/framework/kube"
 )
@@ -60,7 +61,13 @@ func Serial(t *testing.T) *Stage {
 // Connect returns a second connection to the cluster, which closes with the test.
 func (s *Stage) Connect(opts ...kube.Option) *kube.Cluster {
 	s.T.Helper()
-	cluster, err := kube.Connect(s.Cluster.Config(), opts...)
+	return s.ConnectBy(s.Cluster.Config(), opts...)
+}
+
+// ConnectBy is [Stage.Connect] with a configuration of the test's own.
+func (s *Stage) ConnectBy(config *rest.Config, opts ...kube.Option) *kube.Cluster {
+	s.T.Helper()
+	cluster, err := kube.Connect(config, opts...)
 	s.Must(err)
 	s.T.Cleanup(func() { s.Must(cluster.Close()) })
 	return cluster

@@ -52,10 +52,15 @@ func (w *Wait) EndsWithin(d time.Duration) bool {
 // KeepsWaiting fails the test if there is a verdict now, or within [Brief].
 func (w *Wait) KeepsWaiting() *Wait {
 	w.s.T.Helper()
-	if w.EndsWithin(Brief) {
+	w.goesOnFor(Brief)
+	return w
+}
+
+func (w *Wait) goesOnFor(d time.Duration) {
+	w.s.T.Helper()
+	if w.EndsWithin(d) {
 		w.s.T.Fatalf("want the wait to go on, got %s", w.message)
 	}
-	return w
 }
 
 func (w *Wait) end() {
