@@ -19,6 +19,7 @@ import (
 func TestNoPassForAStateThatNeverWas(t *testing.T) {
 	for seed := range uint64(300) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
 			synctest.Test(t, func(t *testing.T) {
 				g := NewWithT(t)
 				w := newWorld(seed)
