@@ -1,12 +1,9 @@
 package conn
 
 import (
-	"context"
 	"errors"
 	"fmt"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -64,18 +61,4 @@ func (c *Conn) KindOf(object runtime.Object) (schema.GroupVersionKind, error) {
 	}
 	return schema.GroupVersionKind{}, fmt.Errorf(
 		"the kind of %T is unknown: connect with kube.WithScheme, set its TypeMeta, or pass a kube.Ref", object)
-}
-
-// Get reads the live object that target names.
-func (c *Conn) Get(ctx context.Context, target Target) (*unstructured.Unstructured, error) {
-	address := target.Address()
-	if address.BySelector {
-		return nil, fmt.Errorf("%s names no single object", address)
-	}
-	resource, err := c.Resolve(ctx, address)
-	if err != nil {
-		return nil, err
-	}
-	return c.dynamic.Resource(resource.GroupVersionResource).Namespace(resource.Scope(address.Namespace)).
-		Get(ctx, address.Name, metav1.GetOptions{})
 }

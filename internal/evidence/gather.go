@@ -114,30 +114,37 @@ func (s *scene) targetRequest(target kube.Target, named bool) request {
 		address := conn.Target(target).Address()
 		s.addPods(address.Namespace, nil, false)
 		if !address.BySelector {
-			resource, err := s.conn().Resolve(ctx, address)
-			switch {
-			case err != nil:
+			if mayHavePods, err := s.addTarget(ctx, address, named); !mayHavePods {
 				return err
-			case resource.Group == "" && resource.Resource == "secrets":
-				return errors.New("the evidence never holds a Secret")
-			case resource.Group == "" && resource.Resource == "namespaces":
-				return s.addNamespace(ctx, address.Name, named)
-			}
-			object, err := s.conn().Get(ctx, conn.Target(target))
-			if err != nil {
-				return err
-			}
-			if resource != conn.Pods {
-				s.addObjects(*object)
-			}
-			if !resource.Typed && resource.Group == "" {
-				return nil // a ConfigMap or a Service owns no pods
 			}
 		}
 		pods, err := checker.Pods(ctx, s.cluster, target)
 		s.addPods(address.Namespace, pods, named)
 		return err
 	}}
+}
+
+// addTarget reads the object that an address names.
+func (s *scene) addTarget(ctx context.Context, address conn.Address, named bool) (mayHavePods bool, err error) {
+	resource, err := s.conn().Resolve(ctx, address)
+	switch {
+	case err != nil:
+		return false, err
+	case resource.Group == "" && resource.Resource == "secrets":
+		return false, errors.New("the evidence never holds a Secret")
+	case resource.Group == "" && resource.Resource == "namespaces":
+		return false, s.addNamespace(ctx, address.Name, named)
+	}
+	object, err := s.conn().Dynamic().Resource(resource.GroupVersionResource).Namespace(resource.Scope(address.Namespace)).
+		Get(ctx, address.Name, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err) && address.UID != "": // it was deleted, and its pods may be what the failure is about
+	case err != nil:
+		return false, err
+	case resource != conn.Pods:
+		s.addObjects(*object)
+	}
+	return conn.MayOwnPods(resource.GroupKind()), nil
 }
 
 func (s *scene) addNamespace(ctx context.Context, namespace string, named bool) error {

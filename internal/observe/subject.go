@@ -33,7 +33,7 @@ func addressOf(c *conn.Conn, target any) (conn.Address, runtime.Object, error) {
 	}
 	if named, ok := target.(*kube.Target); ok {
 		address := conn.Target(*named).Address()
-		if !address.BySelector && (address.Resource == "" || address.Name == "") {
+		if !address.BySelector && (address.Resource == "" && address.Kind.Kind == "" || address.Name == "") {
 			return address, nil, fmt.Errorf("kube.Ref needs a resource and a name, and got %q and %q", address.Resource, address.Name)
 		}
 		return address, nil, nil

@@ -79,6 +79,8 @@ var _ = It("attaches the evidence of real pods to a failing suite's JUnit", func
 		Expect(report.Named(name)).To(ConsistOf(HaveField("Status", "failed")))
 		spec := report.Named(name)[0]
 		Expect(spec.Paths[0]).To(HaveSuffix("report.html"))
+		// A kubelet may remove a log at any moment.
+		Expect(spec.Unread()).NotTo(ContainElement(Not(ContainSubstring("log of"))))
 		return spec
 	}
 

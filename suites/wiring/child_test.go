@@ -45,12 +45,14 @@ type child struct {
 	api    *apiProxy
 	cmd    *exec.Cmd
 	output *gbytes.Buffer
+	// mayMiss matches what the evidence is allowed not to have read. The default is nothing.
+	mayMiss OmegaMatcher
 }
 
 // newChild makes the test parallel. A subtest's name becomes the child's variant.
 func newChild(t *testing.T, env ...string) *child {
 	t.Parallel()
-	c := &child{WithT: NewWithT(t), t: t, dir: t.TempDir(), output: gbytes.NewBuffer()}
+	c := &child{WithT: NewWithT(t), t: t, dir: t.TempDir(), output: gbytes.NewBuffer(), mayMiss: BeEmpty()}
 	_, subtest, _ := strings.Cut(t.Name(), "/")
 	c.env = append(env, dirVariable+"="+c.dir, variantVariable+"="+subtest, "TMPDIR="+c.path("tmp"), "GINKGO_NO_COLOR=1")
 	c.Expect(os.Mkdir(c.path("tmp"), 0o700)).To(Succeed())
@@ -140,6 +142,9 @@ func (c *child) junit(name string) results.Report {
 	c.t.Helper()
 	report, err := results.Read(c.path(name), c.dir)
 	c.Expect(err).NotTo(HaveOccurred())
+	for _, spec := range report {
+		c.Expect(spec.Unread()).NotTo(ContainElement(Not(c.mayMiss)), spec.Name)
+	}
 	return report
 }
 

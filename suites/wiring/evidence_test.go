@@ -9,6 +9,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -78,6 +79,7 @@ func TestEvidenceCoversTargetsOutsideTheSpecsNamespaces(t *testing.T) {
 		return
 	}
 	c := newChild(t)
+	c.mayMiss = MatchRegexp("default/(absent|key)")
 	c.run(1)
 	spec := c.testCase("asserts")
 	c.Expect(spec.FailedPods()).To(ConsistOf(HaveField("Name", "outsider")))
@@ -85,6 +87,40 @@ func TestEvidenceCoversTargetsOutsideTheSpecsNamespaces(t *testing.T) {
 	c.Expect(spec.File("report.html")).To(ContainSubstring("Could not read deploy default/absent"))
 	c.Expect(spec.File("")).NotTo(ContainSubstring("bystander"))
 	c.Expect(c.api.seen()).NotTo(ContainElement(ContainSubstring("secrets")))
+}
+
+func TestEvidenceFollowsObjectsToTheirPods(t *testing.T) {
+	if inChild() {
+		const ns = "kube-node-lease" // no namespace of the spec's, so only a target leads there
+		operator := fixture.Deployment("manager", 1)
+		operator.Namespace = ns
+		suite := framework.Bootstrap(lender{}, framework.WithEvidenceFrom(operator, kube.Ref("clusterrole", "", "view")))
+		It("fails afterwards", func(ctx SpecContext) {
+			deployments := suite.Cluster().Client().AppsV1().Deployments(ns)
+			for _, deploy := range []*appsv1.Deployment{operator, fixture.Deployment("asserted", 1), fixture.Deployment("unrelated", 1)} {
+				Expect(deployments.Create(ctx, deploy, metav1.CreateOptions{})).Error().NotTo(HaveOccurred())
+			}
+			Expect(operator).To(BeRunningWithAllPods())
+			Expect(kube.Ref("deploy", ns, "asserted")).To(BeRunningWithAllPods())
+
+			held := func(pod *corev1.PodTemplateSpec) { pod.Finalizers = []string{"example.com/hold"} }
+			deleted, err := deployments.Create(ctx, fixture.Deployment("deleted", 1, held), metav1.CreateOptions{})
+			Expect(deleted, err).To(BeRunningWithAllPods())
+			Expect(deployments.Delete(ctx, deleted.Name, metav1.DeleteOptions{})).To(Succeed())
+			Fail("with no matcher")
+		})
+		framework.Run(t, "child")
+		return
+	}
+	c := newChild(t)
+	c.run(1)
+	spec := c.testCase("fails afterwards")
+	c.Expect(spec.Failure.Message).To(Equal("with no matcher"))
+	for _, name := range []string{"manager", "asserted", "deleted"} {
+		c.Expect(spec.Paths).To(ContainElement(MatchRegexp(`-%s-.*-app\.log$`, name)))
+	}
+	c.Expect(spec.File("pods.yaml")).NotTo(ContainSubstring("unrelated"))
+	c.Expect(spec.File("workloads.yaml")).To(ContainSubstring("kind: ClusterRole"))
 }
 
 func TestTrackersFailedPodsAreAttached(t *testing.T) {
@@ -121,6 +157,7 @@ func TestHangingLogKeepsTheRest(t *testing.T) {
 	for _, name := range []string{"timeout", "interrupt"} {
 		t.Run(name, func(t *testing.T) {
 			c := newChild(t)
+			c.mayMiss = ContainSubstring("log of hanging")
 			c.start()
 			if name == "interrupt" {
 				c.Eventually(c.api.seen, patience).Should(ContainElement(HaveSuffix("/hanging/log")))

@@ -121,6 +121,7 @@ func TestSignalLeavesNoCluster(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newChild(t)
+			c.mayMiss = ContainSubstring("/never")
 			c.start()
 			c.signalAt("here", sig)
 			if name == "twice" {
@@ -150,6 +151,7 @@ func TestGoTestTimeoutLeavesNoCluster(t *testing.T) {
 	}
 	t.Run("waiting", func(t *testing.T) {
 		c := newChild(t)
+		c.mayMiss = ContainSubstring("/never")
 		c.Expect(c.run(1, "-test.timeout=21s")).To(ContainSubstring("before go test's -timeout"))
 		c.expectNoLeak()
 		c.Expect(c.testCase("outlasts").File("report.html")).To(ContainSubstring("suite timeout"))

@@ -62,7 +62,6 @@ func TestDocumentedRolesServeNamespacesAndEvidence(t *testing.T) {
 	c.run(1)
 	spec := c.testCase("crashes")
 	c.Expect(spec.FailedPods()).To(ConsistOf(HaveField("Name", "broken")))
-	c.Expect(spec.File("report.html")).NotTo(ContainSubstring("Could not read"))
 	c.Expect(spec.File("workloads.yaml")).To(ContainSubstring("kind: Deployment"))
 	c.Expect(spec.File("nodes.yaml")).To(ContainSubstring("name: node-0"))
 	c.Expect(spec.File("events.txt")).To(ContainSubstring("ScalingReplicaSet"))

@@ -100,3 +100,8 @@ func (c Case) FailedPods() (pods []workload.FailedPod, err error) {
 	err = json.Unmarshal([]byte(c.File("failedpods.json")), &pods)
 	return pods, err
 }
+
+var unread = regexp.MustCompile(`Could not read[^<]*`)
+
+// Unread returns the notes of the report pages on what could not be read.
+func (c Case) Unread() []string { return unread.FindAllString(c.File("report.html"), -1) }
