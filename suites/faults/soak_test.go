@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"runtime"
 	"strconv"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	"k8s.io/client-go/rest"
 
 	"github.com/allpods/allpods/suites/internal/faultproxy"
 	"github.com/allpods/allpods/suites/internal/stage"
@@ -24,8 +26,8 @@ const (
 	// Memory that comes and goes, such as buffers of sockets and of the tests' own logs, may take this much.
 	heapSlack      = 4 << 20
 	goroutineSlack = 10
-	// net/http holds the buffers of a dropped connection until its idle timer of 90s has run out. A leak would outlast that.
-	idleConnections = 95 * time.Second
+	// net/http holds the buffers of a dropped connection until its idle timer has run out. The default, 90s, would look like a leak.
+	idleTimeout = time.Second
 )
 
 func number(t *testing.T, variable, fallback string) int {
@@ -55,7 +57,7 @@ func TestSoak(t *testing.T) {
 		running.Go(func() {
 			defer close(rested[i])
 			t.Run(fmt.Sprint(i), func(t *testing.T) {
-				workers[i] = newSoaker(newRig(stage.Serial(t)), soakKinds[i%len(soakKinds)], rand.New(rand.NewPCG(uint64(seed), uint64(i))))
+				workers[i] = newSoaker(newRig(stage.Serial(t), shortenIdleTimeout), soakKinds[i%len(soakKinds)], rand.New(rand.NewPCG(uint64(seed), uint64(i))))
 				step := i
 				for round := range soakRounds {
 					for ; step < steps*(round+1)/soakRounds; step += soakWorkers {
@@ -79,11 +81,6 @@ func TestSoak(t *testing.T) {
 		}
 		samples = append(samples, measure(ready))
 		t.Logf("round %d, after %s: %s", round+1, time.Since(began).Round(time.Second), samples[round])
-		if round == soakRounds-1 && samples[round].heap > samples[0].heap+heapSlack {
-			time.Sleep(idleConnections)
-			samples[round] = measure(ready)
-			t.Logf("%s later, with all still open: %s", idleConnections, samples[round])
-		}
 		close(resume[round])
 	}
 	running.Wait()
@@ -96,6 +93,13 @@ func TestSoak(t *testing.T) {
 	g.Expect(last.watches).To(Equal(first.watches), "watches")
 	g.Expect(last.goroutines).To(BeNumerically("<=", first.goroutines+goroutineSlack), "goroutines")
 	g.Expect(last.heap).To(BeNumerically("<=", first.heap+heapSlack), "heap")
+}
+
+func shortenIdleTimeout(config *rest.Config) {
+	config.Wrap(func(transport http.RoundTripper) http.RoundTripper {
+		transport.(*http.Transport).IdleConnTimeout = idleTimeout
+		return transport
+	})
 }
 
 type sample struct {
@@ -112,6 +116,7 @@ func (s sample) String() string {
 func measure(workers []*soaker) sample {
 	var s sample
 	// What has been told to end takes a moment to.
+	time.Sleep(2 * idleTimeout)
 	s.goroutines = runtime.NumGoroutine()
 	for range 10 {
 		time.Sleep(30 * time.Millisecond)
