@@ -74,7 +74,8 @@ func main() {
 		}
 	}
 	formatted, err := format.Source(source.Bytes())
-	if err == nil {
+	// make lint runs this, perhaps while a build is reading the file.
+	if present, _ := os.ReadFile("options.go"); err == nil && !bytes.Equal(present, formatted) {
 		err = os.WriteFile("options.go", formatted, 0o644)
 	}
 	if err != nil {
