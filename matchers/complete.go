@@ -9,6 +9,7 @@ import (
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/conn"
 	"github.com/allpods/allpods/internal/observe"
+	"github.com/allpods/allpods/internal/prose"
 )
 
 // CompleteMatcher is made by [CompleteWithin].
@@ -40,7 +41,10 @@ func (m CompleteMatcher) Match(actual any) (bool, error) {
 		},
 		summary: func() string {
 			state := session.State()
-			return fmt.Sprintf("%d running, %d finished", state.Live(), len(state.Pods)-state.Live())
+			if len(state.Pods) == 0 {
+				return "it has no pods"
+			}
+			return fmt.Sprintf("%d of %s finished", len(state.Pods)-state.Live(), prose.Count(len(state.Pods), "pod"))
 		},
 	})
 }

@@ -135,7 +135,7 @@ func ExampleCompleteWithin() {
 	api.Put(sample.Job("import", nil, batchv1.JobComplete))
 	g.Expect(job).To(CompleteWithin(time.Minute))
 	// Output:
-	// Job shop/import did not complete: 1 running, 0 finished (timed out after 50ms)
+	// Job shop/import did not complete: 0 of 1 pod finished (timed out after 50ms)
 	//   1 pod  ready    import-a (node-a)
 }
 

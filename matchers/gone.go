@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/allpods/allpods/framework/workload"
+	"github.com/allpods/allpods/internal/conn"
 	"github.com/allpods/allpods/internal/observe"
 	"github.com/allpods/allpods/internal/prose"
 )
@@ -41,14 +42,18 @@ func (m GoneMatcher) Match(actual any) (bool, error) {
 }
 
 func whatIsLeft(s *observe.Session) string {
-	left := prose.Count(len(s.State().Pods), "pod") + " left"
+	var left []string
 	switch object := s.Object(); {
 	case object == nil:
-		return left
 	case object.GetDeletionTimestamp() == nil:
-		return "it has not been deleted, " + left
+		left = append(left, "it has not been deleted")
 	case len(object.GetFinalizers()) > 0:
-		return fmt.Sprintf("it is held by finalizer %s, %s", strings.Join(object.GetFinalizers(), ", "), left)
+		left = append(left, "it is held by finalizer "+strings.Join(object.GetFinalizers(), ", "))
+	default:
+		left = append(left, "it is being deleted")
 	}
-	return "it is being deleted, " + left
+	if address := s.Address(); address.BySelector || conn.MayOwnPods(address.Kind.GroupKind()) {
+		left = append(left, prose.Count(len(s.State().Pods), "pod")+" left")
+	}
+	return strings.Join(left, ", ")
 }

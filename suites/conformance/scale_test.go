@@ -119,6 +119,14 @@ func TestAFinalizerIsNamedAndLeftAlone(t *testing.T) {
 	}
 }
 
+func TestANamespaceThatIsNotGoneIsNotSaidToHaveNoPods(t *testing.T) {
+	s := stage.New(t)
+	stage.Create(s, fixture.Pod("held", withFinalizer))
+	namespace := stage.Get(s, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.NS}})
+	s.Delete(namespace)
+	s.Expect(s.Fails(namespace, BeGoneWithin(brief), "is not gone: it is being deleted")).NotTo(ContainSubstring("0 pods"))
+}
+
 func TestBeingGoneIncludesFinishedPodsAndTheObjectItself(t *testing.T) {
 	s := stage.New(t)
 	job := stage.Create(s, fixture.Job("task", withFinalizer))
