@@ -1,6 +1,6 @@
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help test e2e lint api newest oldest-go soak bench
+.PHONY: help test e2e lint api newest oldest-go precompile soak bench
 
 # Each setting of cgo or of the race detector compiles client-go anew, so there are only two: this and RACE.
 export CGO_ENABLED := 0
@@ -40,6 +40,10 @@ newest: ## Run the unit tests with the newest k8s.io modules
 
 oldest-go: ## Run the unit tests with the oldest Go that go.mod allows
 	@hack/run browser,oldest-go $(TEST) $(UNIT) $(TESTFLAGS)
+
+precompile: ## Compile what newest and oldest-go need, so that they are quick
+	@hack/run oldest-go go build ./...
+	@hack/with-newest-modules go build ./...
 
 soak: ## Check the verdicts of 1,000 random steps and faults on kwok
 	ALLPODS_SOAK_STEPS=1000 hack/run kwok $(TEST) -timeout=3h -v ./suites/faults $(TESTFLAGS)
