@@ -98,6 +98,7 @@ func TestCancellingMidWaitIsAnErrorThatKeepsTheCause(t *testing.T) {
 	ctx, cancel := context.WithCancel(s.Ctx)
 	wait := s.Start(deploy, BeRunningWithAllPods().WithContext(ctx))
 	s.AwaitWatching(wait)
+	wait.KeepsWaiting()
 	cancel()
 	s.Expect(wait.Errs(pods[0].Name, "ImagePullBackOff").Err()).To(MatchError(context.Canceled))
 }

@@ -58,6 +58,7 @@ func TestStayRunningForSeesEveryDisturbance(t *testing.T) {
 			deploy := s.Healthy("web", 2)
 			wait := s.Start(deploy, StayRunningFor(time.Hour))
 			s.AwaitWatching(wait)
+			wait.KeepsWaiting()
 			disturb(s, deploy, s.Pods("web", 2)[0])
 			wait.Fails()
 		})

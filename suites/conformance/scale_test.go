@@ -81,6 +81,7 @@ func TestAPodThatAppearsOnTheWayDownIsNamed(t *testing.T) {
 	kept := s.Pods("web", 1)
 	wait := s.Start(deploy, ScaleDownWithin(4*brief))
 	s.AwaitWatching(wait)
+	wait.KeepsWaiting()
 	s.Remove(kept...)
 	wait.Fails("appeared", s.Pods("web", 1)[0].Name)
 }
