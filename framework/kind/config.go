@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"go.yaml.in/yaml/v3"
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
@@ -21,11 +20,8 @@ const (
 
 // readConfig is as strict as kind, but reads any encoding and passes over empty documents.
 func readConfig(path string) (*v1alpha4.Cluster, error) {
-	data, err := os.ReadFile(path)
+	data, err := manifest.ReadText(path)
 	if err != nil {
-		return nil, err
-	}
-	if data, err = manifest.Decode(data); err != nil {
 		return nil, err
 	}
 

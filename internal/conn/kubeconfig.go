@@ -16,11 +16,8 @@ import (
 
 // ReadKubeconfig reads that file alone, however it was saved, and makes the paths in it absolute.
 func ReadKubeconfig(path string) (*api.Config, error) {
-	data, err := os.ReadFile(path)
+	data, err := manifest.ReadText(path)
 	if err != nil {
-		return nil, err
-	}
-	if data, err = manifest.Decode(data); err != nil {
 		return nil, err
 	}
 	config, err := clientcmd.Load(data)

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"os"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
@@ -13,6 +14,15 @@ import (
 )
 
 const byteOrderMark = "\ufeff"
+
+// ReadText returns the text of a file, as [Decode] gives it.
+func ReadText(path string) ([]byte, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return Decode(data)
+}
 
 // Decode returns YAML or JSON text as UTF-8 with LF line ends and no byte order mark.
 // It reads UTF-8, and UTF-16 and UTF-32 in either byte order, with or without a mark.
