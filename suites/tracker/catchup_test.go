@@ -22,7 +22,7 @@ func TestGatherSeesWhatTheWatchesHaveNot(t *testing.T) {
 	s := stage.New(t)
 	scaled, deleted := s.Healthy("scaled", 1), s.Healthy("deleted", 1)
 	proxy := proxyOf(s)
-	tracker := tracking.Start(s, proxy.Connect(), options{})
+	tracker := tracking.Start(s, s.ConnectBy(proxy.Config()), options{})
 	s.Eventually(proxy.Watching).WithArguments(faultproxy.Watches()).Should(Equal(3))
 	proxy.Silence(faultproxy.Watches())
 
@@ -58,7 +58,7 @@ func TestPodDeletedJustBeforeGatherUnderALaggingWatch(t *testing.T) {
 			deploy, pods := s.Played("web", stage.Ready, stage.Ready)
 			s.Expect(deploy).To(BeRunningWithAllPods())
 			proxy := proxyOf(s)
-			tracker := tracking.Start(s, proxy.Connect(), options{})
+			tracker := tracking.Start(s, s.ConnectBy(proxy.Config()), options{})
 			// A server that is too busy to send the bookmark in time costs one more list, so there may be several tries.
 			s.Eventually(func() []faultproxy.Request {
 				lists := proxy.Record(faultproxy.Lists())
@@ -81,7 +81,7 @@ func TestSyncTimeout(t *testing.T) {
 	s := stage.New(t)
 	s.Healthy("web", 1)
 	proxy := proxyOf(s)
-	cluster, opts := proxy.Connect(), options{Resource: "deploy", Namespace: s.NS, SyncTimeout: 10 * time.Second}
+	cluster, opts := s.ConnectBy(proxy.Config()), options{Resource: "deploy", Namespace: s.NS, SyncTimeout: 10 * time.Second}
 	tracker := tracking.Start(s, cluster, opts)
 
 	heal := proxy.Inject(func(r faultproxy.Request) bool { return r.Resource == "pods" }, faultproxy.Hang)

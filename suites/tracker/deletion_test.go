@@ -71,7 +71,7 @@ func TestForceDeletionSparesANewPodOfTheSameName(t *testing.T) {
 		}
 		return forward(r)
 	})
-	tracker := tracking.Start(s, proxy.Connect(), options{Resource: "sts", OperationTimeout: short, ForceDeleteStuckPods: true})
+	tracker := tracking.Start(s, s.ConnectBy(proxy.Config()), options{Resource: "sts", OperationTimeout: short, ForceDeleteStuckPods: true})
 	s.Delete(set)
 	gathering := tracker.Begin()
 
@@ -113,8 +113,8 @@ func TestOrphansAreNeverForceDeleted(t *testing.T) {
 			s.Expect(object).To(BeRunningWithAllPods())
 			proxy := proxyOf(s)
 			deletions := proxy.Record(faultproxy.Verb("delete"))
-			tracker := tracking.Start(s, proxy.Connect(), options{Resource: c.resource, OperationTimeout: 10 * short, ForceDeleteStuckPods: true})
-			hasty := tracking.Start(s, proxy.Connect(), options{Resource: c.resource, OperationTimeout: 1, ForceDeleteStuckPods: true})
+			tracker := tracking.Start(s, s.ConnectBy(proxy.Config()), options{Resource: c.resource, OperationTimeout: 10 * short, ForceDeleteStuckPods: true})
+			hasty := tracking.Start(s, s.ConnectBy(proxy.Config()), options{Resource: c.resource, OperationTimeout: 1, ForceDeleteStuckPods: true})
 			s.Eventually(proxy.Watching).WithArguments(faultproxy.Watches("pods")).Should(Equal(2))
 			if c.unseen != nil {
 				proxy.Silence(c.unseen)

@@ -105,7 +105,7 @@ func TestStopAndCloseEndATracker(t *testing.T) {
 	s := stage.New(t)
 	s.Played("web", stage.Unready)
 	proxy := proxyOf(s)
-	cluster := proxy.Connect()
+	cluster := s.ConnectBy(proxy.Config())
 	stopped, closed := tracking.Start(s, cluster, options{}), tracking.Start(s, cluster, options{})
 	first, second := stopped.Begin(), closed.Begin().KeepsWaiting()
 

@@ -35,7 +35,7 @@ func TestPassingDeploymentWaitMakesFewRequests(t *testing.T) {
 			target, finish := prepare(s)
 			proxy := proxyOf(s)
 			requests := proxy.Record(faultproxy.All)
-			wait := s.Start(target, BeRunningWithAllPods().On(proxy.Connect()))
+			wait := s.Start(target, BeRunningWithAllPods().On(s.ConnectBy(proxy.Config())))
 			if finish != nil {
 				s.Eventually(proxy.Watching).WithArguments(faultproxy.Watches("pods")).Should(Equal(1))
 				finish()
@@ -75,7 +75,7 @@ func TestTrackerMakesTheSameRequestsForFewAndForMany(t *testing.T) {
 		})
 		proxy := proxyOf(s)
 		requests := proxy.Record(faultproxy.All)
-		tracker := tracking.Start(s, proxy.Connect(), options{})
+		tracker := tracking.Start(s, s.ConnectBy(proxy.Config()), options{})
 		s.Eventually(proxy.Watching).WithArguments(faultproxy.Watches()).Should(Equal(3))
 		tracker.Gives(counts{Running: n})
 		// Gather opens the watches anew, and does not wait for that.

@@ -78,7 +78,7 @@ func TestPodsOfAnObjectThatMayStillExistAreNeverForceDeleted(t *testing.T) {
 		return r.Verb == "get" || strings.Contains(r.Query.Get("fieldSelector"), "metadata.name")
 	}
 	proxy.Inject(asksByName, faultproxy.Refuse(apierrors.NewBadRequest("the test will not tell")))
-	tracker := tracking.Start(s, proxy.Connect(), options{
+	tracker := tracking.Start(s, s.ConnectBy(proxy.Config()), options{
 		Resource: "rc", FieldSelector: "status.replicas=1", OperationTimeout: short, ForceDeleteStuckPods: true,
 	})
 	tracker.Gives(counts{Running: 1})

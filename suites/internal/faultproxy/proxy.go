@@ -17,8 +17,6 @@ import (
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
-
-	"github.com/allpods/allpods/framework/kube"
 )
 
 // Proxy forwards requests with the client's own token. It is safe for concurrent use.
@@ -84,21 +82,6 @@ func (p *Proxy) Close() {
 func (p *Proxy) Config() *rest.Config {
 	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: p.server.Certificate().Raw})
 	return &rest.Config{Host: p.server.URL, BearerToken: p.token, TLSClientConfig: rest.TLSClientConfig{CAData: certificate}}
-}
-
-// Connect returns a Cluster that leads through the proxy, and closes with the test.
-func (p *Proxy) Connect(opts ...kube.Option) *kube.Cluster {
-	p.t.Helper()
-	cluster, err := kube.Connect(p.Config(), opts...)
-	if err != nil {
-		p.t.Fatal(err)
-	}
-	p.t.Cleanup(func() {
-		if err := cluster.Close(); err != nil {
-			p.t.Error(err)
-		}
-	})
-	return cluster
 }
 
 // Inject applies fault to each new request that matches, until heal is called. A later fault sees a request first.
