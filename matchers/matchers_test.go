@@ -1,6 +1,7 @@
 package matchers_test
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -175,6 +176,29 @@ func TestASlowServerIsNoErrorWhereThereIsNoDeadline(t *testing.T) {
 			began := time.Now()
 			g.Expect(matcher.Match(deploy)).Error().To(MatchError(ContainSubstring("no usable answer")))
 			g.Expect(time.Since(began)).To(Equal(20 * s))
+		})
+	}
+}
+
+func TestTheLastReadingWhileTheWatchesAreDown(t *testing.T) {
+	for form, matcher := range map[string]types.GomegaMatcher{"a wait": HaveReadyPods(1).Within(10 * s), "StayRunningFor": StayRunningFor(10 * s)} {
+		outage := func(latency time.Duration) *memapi.Server {
+			api, _ := given()
+			api.Latency = func() time.Duration { return map[bool]time.Duration{true: latency}[elapsed() > s] }
+			time.AfterFunc(s, func() { api.FailWatches(errors.New("no route to host")) })
+			return api
+		}
+		inBubble(t, form+" names their error if it gets no answer", func(g Gomega) {
+			outage(time.Hour)
+			g.Expect(matcher.Match(deploy)).Error().To(MatchError(And(ContainSubstring("no usable answer"), ContainSubstring("no route to host"))))
+			g.Expect(elapsed()).To(Equal(15 * s))
+		})
+		inBubble(t, form+" waits for a slow answer", func(g Gomega) {
+			api := outage(2200 * time.Millisecond)
+			if form == "a wait" {
+				time.AfterFunc(2*s, func() { api.Put(pod("0", sample.Unready)) })
+			}
+			g.Expect(deploy).To(matcher)
 		})
 	}
 }

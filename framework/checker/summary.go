@@ -46,6 +46,9 @@ func (b *board) tally() result {
 // interim describes a Gather that has not ended, with the first few objects that it is waiting for.
 func (b *board) interim() result {
 	r := b.tally()
+	if outage := b.cache.Broken(); outage != nil {
+		r.text += "; " + safetext.Line(outage.Error())
+	}
 	bad := b.sorted(func(t *tracked) bool { return t.failure != nil })
 	pending := b.sorted(func(t *tracked) bool { return t.outcome == waiting })
 	var failures []failure

@@ -1,6 +1,8 @@
 package checker_test
 
 import (
+	"context"
+	"errors"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -42,6 +44,31 @@ func TestTrackerClocks(t *testing.T) {
 				summary.FailedPods = nil
 				g.Expect(summary).To(Equal(c.want))
 				g.Expect(time.Since(sample.Epoch)).To(Equal(c.after))
+			})
+		})
+	}
+}
+
+func TestTrackerNamesTheErrorOfWatchesThatAreDown(t *testing.T) {
+	for says, c := range map[string]struct{ outage, gatherAt, gatherFor time.Duration }{
+		"cannot catch up":         {outage: s, gatherAt: 10 * s, gatherFor: time.Hour},
+		"that may be out of date": {outage: 5 * s, gatherFor: time.Hour},
+		"gathering was cancelled": {outage: 5 * s, gatherFor: 30 * s},
+	} {
+		t.Run(says, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				g, api := NewWithT(t), script{0: {webPod("a", sample.Unready)}}.play(t)
+				api.Latency = func() time.Duration { return map[bool]time.Duration{true: time.Hour}[time.Since(sample.Epoch) > c.outage] }
+				tracker, err := checker.Start(t.Context(), api.Connect(), checker.TrackOptions{Resource: "deploy", OperationTimeout: time.Minute})
+				g.Expect(err).NotTo(HaveOccurred())
+				defer tracker.Stop()
+				time.AfterFunc(c.outage, func() { api.FailWatches(errors.New("no route to host")) })
+				time.Sleep(c.gatherAt)
+
+				ctx, cancel := context.WithTimeout(t.Context(), c.gatherFor)
+				defer cancel()
+				_, err = tracker.Gather(ctx)
+				g.Expect(err).To(MatchError(And(ContainSubstring(says), ContainSubstring("no route to host"))))
 			})
 		})
 	}

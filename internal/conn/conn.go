@@ -78,7 +78,7 @@ func New(cfg *rest.Config, settings Settings) (*Conn, error) {
 		own.Proxy = utilnet.NewProxierWithNoProxyCIDR(http.ProxyFromEnvironment)
 	}
 	own.Wrap(c.clock.listen)
-	own.Wrap(noteRefusals)
+	own.Wrap(noteSetbacks)
 
 	var err error
 	if c.http, err = rest.HTTPClientFor(own); err != nil {

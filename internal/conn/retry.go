@@ -56,14 +56,21 @@ func Transient(err error) bool {
 		strings.Contains(err.Error(), "when reading response body")
 }
 
-type refusalKey struct{}
+type setbackKey struct{}
 
-// noteRefusals tells Retry of the answers that client-go retries by itself, and forgets if the context ends meanwhile.
-func noteRefusals(next http.RoundTripper) http.RoundTripper {
+// noteSetbacks tells Retry of lost connections and of answers with Retry-After. client-go retries
+// both by itself, and forgets them if the context ends meanwhile.
+func noteSetbacks(next http.RoundTripper) http.RoundTripper {
 	return roundTripper(func(r *http.Request) (*http.Response, error) {
 		response, err := next.RoundTrip(r)
-		if refused, asked := r.Context().Value(refusalKey{}).(*atomic.Int32); asked && err == nil && response.Header.Get("Retry-After") != "" {
-			refused.Store(int32(response.StatusCode))
+		setback, asked := r.Context().Value(setbackKey{}).(*atomic.Pointer[error])
+		switch {
+		case !asked || r.Context().Err() != nil:
+		case err != nil:
+			setback.Store(&err)
+		case response.Header.Get("Retry-After") != "":
+			refusal := fmt.Errorf("the server answered %d (%s)", response.StatusCode, strings.ToLower(http.StatusText(response.StatusCode)))
+			setback.Store(&refusal)
 		}
 		return response, err
 	})
@@ -73,8 +80,8 @@ func noteRefusals(next http.RoundTripper) http.RoundTripper {
 // When ctx ends first, the error wraps its cause and the last real error.
 func Retry(ctx context.Context, retryable func(error) bool, attempt func(context.Context) error) error {
 	var last error
-	refused := new(atomic.Int32)
-	ctx = context.WithValue(ctx, refusalKey{}, refused)
+	setback := new(atomic.Pointer[error])
+	ctx = context.WithValue(ctx, setbackKey{}, setback)
 	for backoff := Backoff(); ctx.Err() == nil; Sleep(ctx, backoff.Step()) {
 		err := attempt(ctx)
 		switch {
@@ -88,8 +95,8 @@ func Retry(ctx context.Context, retryable func(error) bool, attempt func(context
 		}
 	}
 	// An attempt that ran out of its own time says no more than ctx does.
-	if code := int(refused.Load()); code != 0 && (last == nil || errors.Is(last, context.DeadlineExceeded)) {
-		last = fmt.Errorf("the server answered %d (%s)", code, strings.ToLower(http.StatusText(code)))
+	if noted := setback.Load(); noted != nil && (last == nil || errors.Is(last, context.DeadlineExceeded)) {
+		last = *noted
 	}
 	if last == nil {
 		return context.Cause(ctx)

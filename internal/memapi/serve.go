@@ -46,6 +46,9 @@ func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) {
 		return respond(http.StatusNotFound, strings.NewReader(fmt.Sprintf(status, "NotFound", http.StatusNotFound))), nil
 	case query.Get("watch") == "true":
 		s.note("watch", resource)
+		if err := s.watchError(); err != nil {
+			return nil, err
+		}
 		from, _ := strconv.Atoi(query.Get("resourceVersion"))
 		reader, writer := io.Pipe()
 		go func() { writer.CloseWithError(s.watch(r, writer, from, wanted)) }()
@@ -103,6 +106,9 @@ func (s *Server) watch(r *http.Request, w io.Writer, version int, wanted func(ch
 		s.mu.Lock()
 		pending, changed, expired := s.history[version-1:], s.changed, version < s.forgotten
 		s.mu.Unlock()
+		if s.watchError() != nil {
+			return nil
+		}
 		if expired && len(pending) > 0 {
 			send(watch.Error, fmt.Sprintf(status, "Expired", http.StatusGone))
 			return err

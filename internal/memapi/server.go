@@ -41,6 +41,7 @@ type Server struct {
 	requests []string
 	// forgotten is the version before which a watch has expired.
 	forgotten int
+	watchErr  error
 }
 
 type change struct {
@@ -104,6 +105,20 @@ func (s *Server) Expire(changes func()) {
 	s.forgotten = len(s.history) + 2
 	s.mu.Unlock()
 	changes()
+}
+
+// FailWatches ends the open watches, and fails each new one with err before any answer.
+func (s *Server) FailWatches(err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.watchErr = err
+	s.announce()
+}
+
+func (s *Server) watchError() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.watchErr
 }
 
 // Requests returns the requests so far, each as a verb and a resource: "list pods".

@@ -2,7 +2,6 @@ package observe
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -121,7 +120,7 @@ func (w *wait) readPods() error {
 		case <-w.ctx.Done():
 			err = w.cannotObserve(context.Cause(w.ctx))
 		case <-tooLate.C:
-			err = w.cannotObserve(errors.Join(ErrGap, w.cache.Broken()))
+			err = w.cannotObserve(ErrGap)
 		case <-nudge.C:
 			w.cache.ResumePods()
 		case update := <-w.cache.Updates():

@@ -226,17 +226,16 @@ func (s *Session) readContext() (context.Context, context.CancelFunc) {
 		return context.WithCancel(s.ctx)
 	}
 	limit := lastReadLimit
-	if s.deadline.IsZero() {
+	// The longer limit is for a slow server, not for waiting out a known outage.
+	if s.deadline.IsZero() && (s.cache == nil || s.cache.Broken() == nil) {
 		limit = openReadLimit
-	}
-	if s.cache != nil && s.cache.Broken() != nil {
-		limit /= 5 // the time is for a slow server, not for waiting out a known outage
 	}
 	return context.WithTimeoutCause(s.ctx, max(limit, time.Until(s.deadline)), ErrNoAnswer)
 }
 
-// cannotObserve adds what was last seen to an error, so that it does not hide the workload's trouble.
+// cannotObserve adds any outage and what was last seen to an error, so that it hides neither the cluster's trouble nor the workload's.
 func (s *Session) cannotObserve(err error) error {
+	err = s.cache.WithOutage(err)
 	if s.judged.IsZero() || s.scope.ObjectOnly {
 		return fmt.Errorf("cannot observe %s: %w", s.address, err)
 	}

@@ -7,6 +7,7 @@ package podcache
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -131,6 +132,16 @@ func (c *Cache) Broken() error {
 		}
 	}
 	return nil
+}
+
+// WithOutage adds the error of a watch that is down to err, since a request that got no answer names no cause.
+// It adds only words, so errors.Is and conn.Transient still judge err alone.
+func (c *Cache) WithOutage(err error) error {
+	outage := c.Broken()
+	if err == nil || outage == nil || errors.Is(err, errors.Unwrap(outage)) {
+		return err
+	}
+	return fmt.Errorf("%w; %s", err, outage.Error())
 }
 
 func (c *Cache) replace(ctx context.Context, f *feed, l *listing) {

@@ -58,7 +58,7 @@ func (c *Cache) CatchUp(ctx context.Context) error {
 	feeds := c.feeds()
 	probes, errs := listAll(ctx, feeds, probeSize)
 	if err := errors.Join(errs...); err != nil {
-		return err
+		return c.WithOutage(err)
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -75,7 +75,7 @@ func (c *Cache) CatchUp(ctx context.Context) error {
 		for !reached(f.version, probes[i].version) {
 			select {
 			case <-ctx.Done():
-				return errors.Join(fmt.Errorf("the watch of %s has not caught up: %w", f, context.Cause(ctx)), c.Broken())
+				return c.WithOutage(fmt.Errorf("the watch of %s has not caught up: %w", f, context.Cause(ctx)))
 			case update := <-c.updates:
 				if _, err := c.Apply(ctx, update); err != nil {
 					return err
