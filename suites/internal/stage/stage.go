@@ -50,6 +50,7 @@ func Serial(t *testing.T) *Stage {
 	s.SetDefaultConsistentlyDuration(Brief)
 	s.SetDefaultConsistentlyPollingInterval(250 * time.Millisecond)
 	s.dynamic = dynamic.NewForConfigOrDie(shared.Config())
+	s.awaitTurn()
 	s.NS = Create(s, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}).Name
 	s.Eventually(func() error {
 		_, err := s.Client.CoreV1().ServiceAccounts(s.NS).Get(s.Ctx, "default", metav1.GetOptions{})
