@@ -28,10 +28,7 @@ func refused(_ runtime.Object, err error) bool { return err != nil }
 func connectWith(s *stage.Stage, change func(*rest.Config)) *kube.Cluster {
 	config := s.Cluster.Config()
 	change(config)
-	cluster, err := kube.Connect(config)
-	s.Must(err)
-	s.T.Cleanup(func() { s.Must(cluster.Close()) })
-	return cluster
+	return s.ConnectBy(config)
 }
 
 func TestWaitForAPIChecksCredentialsAndCertificate(t *testing.T) {

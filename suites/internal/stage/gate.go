@@ -2,6 +2,7 @@ package stage
 
 import (
 	"sync"
+	"testing"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,15 +21,16 @@ var gate sync.Mutex
 
 // awaitTurn lets tests begin one by one, each once the API server answers promptly. A hundred that begin
 // together make every request take seconds on two cores, which eats the deadlines that they test.
-func (s *Stage) awaitTurn() {
-	s.T.Helper()
+func awaitTurn(t *testing.T) {
+	t.Helper()
 	gate.Lock()
 	defer gate.Unlock()
 	for prompt, began := 0, time.Now(); prompt < promptInARow && time.Since(began) < longestTurn; {
 		time.Sleep(promptAnswer)
 		asked := time.Now()
-		_, err := s.Client.CoreV1().Namespaces().Get(s.Ctx, metav1.NamespaceSystem, metav1.GetOptions{})
-		s.Must(err)
+		if _, err := shared.Client().CoreV1().Namespaces().Get(t.Context(), metav1.NamespaceSystem, metav1.GetOptions{}); err != nil {
+			t.Fatal(err)
+		}
 		if prompt++; time.Since(asked) > promptAnswer {
 			prompt = 0
 		}

@@ -37,7 +37,9 @@ type Stage struct {
 
 // New makes t parallel and gives it a namespace that accepts pods. The namespace goes with the cluster.
 func New(t *testing.T) *Stage {
+	t.Helper()
 	t.Parallel()
+	awaitTurn(t)
 	return Serial(t)
 }
 
@@ -50,7 +52,6 @@ func Serial(t *testing.T) *Stage {
 	s.SetDefaultConsistentlyDuration(Brief)
 	s.SetDefaultConsistentlyPollingInterval(250 * time.Millisecond)
 	s.dynamic = dynamic.NewForConfigOrDie(shared.Config())
-	s.awaitTurn()
 	s.NS = Create(s, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}).Name
 	s.Eventually(func() error {
 		_, err := s.Client.CoreV1().ServiceAccounts(s.NS).Get(s.Ctx, "default", metav1.GetOptions{})
