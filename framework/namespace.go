@@ -86,7 +86,7 @@ type ownedNamespace struct {
 }
 
 func (o *ownedNamespace) create(ctx context.Context, labels map[string]string) error {
-	ctx, cancel := context.WithTimeout(ctx, namespaceCreateTimeout)
+	ctx, cancel := context.WithTimeout(conn.Quiet(ctx), namespaceCreateTimeout)
 	defer cancel()
 	core := o.cluster.Client().CoreV1()
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: o.name, Labels: labels}}

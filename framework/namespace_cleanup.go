@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/allpods/allpods/internal/conn"
 	"github.com/allpods/allpods/internal/safetext"
 )
 
@@ -39,7 +40,7 @@ func (o *ownedNamespace) cleanUp(ctx context.Context) {
 	if interrupted {
 		timeout = requestTimeout
 	}
-	ctx, cancel := cleanUpContext(ctx, timeout)
+	ctx, cancel := cleanUpContext(conn.Quiet(ctx), timeout)
 	defer cancel()
 	if err := o.remove(ctx, !interrupted); err != nil {
 		ginkgo.Fail(safetext.Block(err.Error()))

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/allpods/allpods/internal/conn"
 	"github.com/allpods/allpods/internal/ctxlink"
 	"github.com/allpods/allpods/internal/proc"
 	"github.com/allpods/allpods/internal/startup"
@@ -136,7 +137,7 @@ func (c *cluster) runAPIServer(ctx context.Context) error {
 }
 
 func (c *cluster) createNodes(ctx context.Context, count int) error {
-	creators, ctx := errgroup.WithContext(ctx)
+	creators, ctx := errgroup.WithContext(conn.Quiet(ctx))
 	creators.SetLimit(8)
 	for i := range count {
 		creators.Go(func() error {

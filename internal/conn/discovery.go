@@ -1,10 +1,12 @@
 package conn
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -39,10 +41,29 @@ func (c *catalog) ServerGroupsAndResources() ([]*metav1.APIGroup, []*metav1.APIR
 	return groups, resources, err
 }
 
+// readWhole turns an answer that breaks off into a failed request. The discovery client would log it to stderr,
+// since it never sees a [Quiet] context.
+func readWhole(next http.RoundTripper) http.RoundTripper {
+	return roundTripper(func(r *http.Request) (*http.Response, error) {
+		response, err := next.RoundTrip(r)
+		if err != nil {
+			return nil, err
+		}
+		body, err := io.ReadAll(response.Body)
+		_ = response.Body.Close() // it was only read
+		if err != nil {
+			return nil, fmt.Errorf("the answer broke off: %w", err)
+		}
+		response.Body = io.NopCloser(bytes.NewReader(body))
+		return response, nil
+	})
+}
+
 func (c *Conn) discover(ctx context.Context) (*catalog, error) {
 	// The discovery client takes no context, so the transport supplies it.
+	transport := noteSetbacks(readWhole(c.http.Transport))
 	bound := &http.Client{Transport: roundTripper(func(r *http.Request) (*http.Response, error) {
-		return c.http.Transport.RoundTrip(r.WithContext(ctx))
+		return transport.RoundTrip(r.WithContext(ctx))
 	})}
 	client, err := discovery.NewDiscoveryClientForConfigAndClient(c.config, bound)
 	if err != nil {

@@ -14,6 +14,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/allpods/allpods/internal/conn"
 )
 
 // A server that is still starting refuses and drops watches, and the lists are tiny, so this polls.
@@ -39,6 +41,7 @@ func Client(kubeconfig []byte) (kubernetes.Interface, error) {
 
 // Await blocks until each check has passed, in turn. If ctx ends first, the error says what was lacking.
 func Await(ctx context.Context, client kubernetes.Interface, checks ...Check) error {
+	ctx = conn.Quiet(ctx)
 	for _, check := range checks {
 		for lacking := check(ctx, client); lacking != nil; {
 			select {

@@ -50,6 +50,7 @@ var faults = []fault{
 	{name: "dropped HTTP 1 connections", strike: dropConnections, http1: true},
 	{name: "reset requests", strike: inject(faultproxy.All, faultproxy.Reset)},
 	{name: "truncated answers", strike: inject(faultproxy.All, faultproxy.Truncate)},
+	{name: "truncated HTTP 1 answers", strike: inject(faultproxy.All, faultproxy.Truncate), http1: true},
 	{name: "cut watches", strike: func(r *rig) func() { return repeat(r, func() { r.proxy.Cut(faultproxy.Watches()) }) }},
 	{name: "410", strike: expire, loses: true},
 	{name: "silent watches", strike: silence(faultproxy.Watches())},

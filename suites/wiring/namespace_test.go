@@ -1,16 +1,23 @@
 package wiring_test
 
 import (
+	"io"
+	"net/http"
+	"sync"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/allpods/allpods/framework"
+	"github.com/allpods/allpods/framework/kube"
 	. "github.com/allpods/allpods/matchers"
+	"github.com/allpods/allpods/suites/internal/faultproxy"
 	"github.com/allpods/allpods/suites/internal/fixture"
 )
 
@@ -67,4 +74,37 @@ func TestStuckNamespaceNamesPodAndFinalizer(t *testing.T) {
 	c.Expect(spec.File("pods.yaml")).To(ContainSubstring("example.com/never"))
 	c.Expect(shared.cluster.Client().CoreV1().Pods("").List(t.Context(), metav1.ListOptions{FieldSelector: "metadata.name=held"})).
 		To(HaveField("Items", HaveEach(HaveField("Finalizers", ConsistOf("example.com/never")))))
+}
+
+// loseFirstAnswers lets each request reach the server, and breaks off the answer to the first for each method and path.
+func loseFirstAnswers(next http.RoundTripper) http.RoundTripper {
+	var asked sync.Map
+	return faultproxy.Forward(func(r *http.Request) (*http.Response, error) {
+		response, err := next.RoundTrip(r)
+		if _, again := asked.LoadOrStore(r.Method+" "+r.URL.Path, true); again || err != nil {
+			return response, err
+		}
+		err = response.Body.Close()
+		response.Body = io.NopCloser(iotest.ErrReader(io.ErrUnexpectedEOF))
+		return response, err
+	})
+}
+
+func TestNamespaceComesQuietlyThroughLostAnswers(t *testing.T) {
+	if inChild() {
+		It("has a namespace", func(ctx SpecContext) {
+			config, err := clientcmd.BuildConfigFromFlags("", childPath("kubeconfig"))
+			Expect(err).NotTo(HaveOccurred())
+			config.Wrap(loseFirstAnswers)
+			cluster, err := kube.Connect(config)
+			Expect(err).NotTo(HaveOccurred())
+			DeferCleanup(cluster.Close)
+			record("namespace", framework.Namespace(ctx, framework.InCluster(cluster)))
+		})
+		framework.Run(t, "child")
+		return
+	}
+	c := newChild(t)
+	c.Expect(c.run(0)).NotTo(ContainSubstring("unexpected EOF"))
+	c.Expect(c.recorded("namespace")).To(ConsistOf(WithTransform(c.namespacePhase, Equal("gone"))))
 }
