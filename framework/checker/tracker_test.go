@@ -58,7 +58,9 @@ func TestTrackerNamesTheErrorOfWatchesThatAreDown(t *testing.T) {
 		t.Run(says, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				g, api := NewWithT(t), script{0: {webPod("a", sample.Unready)}}.play(t)
-				api.Latency = func() time.Duration { return map[bool]time.Duration{true: time.Hour}[time.Since(sample.Epoch) > c.outage] }
+				api.Latency = func() time.Duration {
+					return map[bool]time.Duration{true: time.Hour}[time.Since(sample.Epoch) > c.outage]
+				}
 				tracker, err := checker.Start(t.Context(), api.Connect(), checker.TrackOptions{Resource: "deploy", OperationTimeout: time.Minute})
 				g.Expect(err).NotTo(HaveOccurred())
 				defer tracker.Stop()
