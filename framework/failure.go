@@ -16,7 +16,8 @@ import (
 	"github.com/allpods/allpods/framework/kube"
 	"github.com/allpods/allpods/internal/evidence"
 	"github.com/allpods/allpods/internal/junit"
-	"github.com/allpods/allpods/internal/safetext"
+	"github.com/allpods/allpods/internal/podcache"
+	"github.com/allpods/allpods/internal/text"
 )
 
 const suiteNameLength = 40
@@ -52,7 +53,7 @@ func onFailure(ctx context.Context) {
 	recorder.Begin(n.attempt())
 	subjects := recorder.Subjects()
 	for _, m := range facts.members {
-		subjects = evidence.Include(subjects, m.cluster, m.evidenceFrom)
+		subjects = evidence.Include(subjects, podcache.ClusterOf(m.cluster), m.evidenceFrom)
 	}
 	location := n.spec.Failure.Location
 	location.FileName = evidence.WorkspacePath(location.FileName)
@@ -127,7 +128,7 @@ func (l *lease) attachSetUpEvidence(ctx context.Context) {
 	// Where the failure hook ran, it has covered the pods.
 	if instance != nil && !l.setUpFailed.Load() {
 		if cluster, err := h.connect(l.settings); err == nil {
-			folder.Collect(ctx, evidence.Subject{Cluster: cluster, Named: l.evidenceFrom})
+			folder.Collect(ctx, evidence.Subject{Cluster: podcache.ClusterOf(cluster), Named: l.evidenceFrom})
 			_ = cluster.Close() // it wrote no file to remove
 		}
 	}
@@ -147,7 +148,7 @@ func setUpFailure() evidence.Failure {
 
 func attach(folder *evidence.Folder, setUp bool) {
 	if err := folder.Err(); err != nil {
-		ginkgo.GinkgoWriter.Println(safetext.Block(fmt.Sprint("allpods: evidence is incomplete: ", err)))
+		ginkgo.GinkgoWriter.Println(text.Block(fmt.Sprint("allpods: evidence is incomplete: ", err)))
 	}
 	files := folder.Files()
 	if len(files) == 0 {
@@ -166,5 +167,5 @@ func suiteName() string {
 	if dir, err := os.Getwd(); name == "" && err == nil {
 		name = filepath.Base(dir)
 	}
-	return safetext.FileName(cmp.Or(safetext.Slug(name, suiteNameLength), name), suiteNameLength)
+	return text.FileName(cmp.Or(text.Slug(name, suiteNameLength), name), suiteNameLength)
 }

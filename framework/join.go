@@ -10,7 +10,7 @@ import (
 	"github.com/onsi/ginkgo/v2"
 
 	"github.com/allpods/allpods/framework/kube"
-	"github.com/allpods/allpods/internal/ambient"
+	"github.com/allpods/allpods/internal/current"
 )
 
 // Join is the second half of [Bootstrap], for the second function of a suite's own SynchronizedBeforeSuite.
@@ -45,7 +45,7 @@ func Use(c *kube.Cluster, opts ...Option) {
 	adopt(&member{cluster: c, settings: s})
 	coverFailures()
 	if len(s.manifests) > 0 {
-		ctx, cancel := context.WithTimeout(ambient.Current().Context, s.startTimeout)
+		ctx, cancel := context.WithTimeout(current.Node().Context, s.startTimeout)
 		defer cancel()
 		must(prepare(ctx, c, s))
 	}

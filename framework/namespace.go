@@ -17,7 +17,9 @@ import (
 
 	"github.com/allpods/allpods/framework/kube"
 	"github.com/allpods/allpods/internal/conn"
-	"github.com/allpods/allpods/internal/safetext"
+	"github.com/allpods/allpods/internal/current"
+	"github.com/allpods/allpods/internal/podcache"
+	"github.com/allpods/allpods/internal/text"
 )
 
 const (
@@ -32,13 +34,13 @@ const (
 type NamespaceOption func(*namespaceRequest)
 
 type namespaceRequest struct {
-	cluster *kube.Cluster
+	cluster *podcache.Cluster
 	labels  map[string]string
 }
 
 // InCluster makes the namespace in c. The default is the suite's first cluster.
 func InCluster(c *kube.Cluster) NamespaceOption {
-	return func(r *namespaceRequest) { r.cluster = c }
+	return func(r *namespaceRequest) { r.cluster = podcache.ClusterOf(c) }
 }
 
 // WithLabels adds labels to the namespace, such as a Pod Security level.
@@ -52,7 +54,7 @@ func WithLabels(labels map[string]string) NamespaceOption {
 // gone, and fails naming what holds it; finalizers are never removed.
 func Namespace(ctx context.Context, opts ...NamespaceOption) string {
 	n := mustBeIn(setUpNodes|afterNodes, "call framework.Namespace in It or in a set-up node such as BeforeEach")
-	request := namespaceRequest{cluster: (*kube.Cluster)(conn.Default.Load()), labels: map[string]string{namespaceLabel: "true"}}
+	request := namespaceRequest{cluster: current.Cluster.Load(), labels: map[string]string{namespaceLabel: "true"}}
 	for _, opt := range opts {
 		if opt != nil {
 			opt(&request)
@@ -74,12 +76,12 @@ func Namespace(ctx context.Context, opts ...NamespaceOption) string {
 }
 
 func namespaceName(specText string) string {
-	slug := safetext.Slug(specText, namespaceNameLength)
+	slug := text.Slug(specText, namespaceNameLength)
 	return strings.TrimSuffix("e2e-"+slug, "-") + "-" + rand.String(8)
 }
 
 type ownedNamespace struct {
-	cluster *kube.Cluster
+	cluster *podcache.Cluster
 	name    string
 	// refused is set when the server has said no, so that there is nothing of ours to delete.
 	refused atomic.Bool

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/allpods/allpods/internal/conn"
-	"github.com/allpods/allpods/internal/safetext"
+	"github.com/allpods/allpods/internal/text"
 )
 
 const (
@@ -43,7 +43,7 @@ func (o *ownedNamespace) cleanUp(ctx context.Context) {
 	ctx, cancel := cleanUpContext(conn.Quiet(ctx), timeout)
 	defer cancel()
 	if err := o.remove(ctx, !interrupted); err != nil {
-		ginkgo.Fail(safetext.Block(err.Error()))
+		ginkgo.Fail(text.Block(err.Error()))
 	}
 }
 

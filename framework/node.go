@@ -8,8 +8,9 @@ import (
 	"github.com/onsi/ginkgo/v2"
 	"github.com/onsi/ginkgo/v2/types"
 
-	"github.com/allpods/allpods/internal/ambient"
-	"github.com/allpods/allpods/internal/safetext"
+	"github.com/allpods/allpods/internal/current"
+	"github.com/allpods/allpods/internal/evidence"
+	"github.com/allpods/allpods/internal/text"
 )
 
 const (
@@ -66,15 +67,7 @@ func enterNode(ctx context.Context, body func(context.Context)) {
 	recorder.Begin(attempt)
 	hookFailures(n)
 
-	running := ambient.Node{
-		Context: ctx,
-		Log:     func(line string) { ginkgo.GinkgoWriter.Println(safetext.Block(line)) },
-		Observe: func(seen ambient.Observation) { recorder.Observe(attempt, seen) },
-	}
-	if spec, ok := ctx.(ginkgo.SpecContext); ok {
-		running.Progress = spec.AttachProgressReporter
-	}
-	defer ambient.Enter(running)()
+	defer current.Enter(current.TestNode{Context: ctx, Observer: observer{recorder.Attempt(attempt), ctx}})()
 
 	// Ginkgo has no failure hook for the first half, where suites install things and wait for them.
 	returned := false
@@ -87,14 +80,29 @@ func enterNode(ctx context.Context, body func(context.Context)) {
 	returned = true
 }
 
+// observer shows the waits of a node on its timeline and in its progress reports, and records them as evidence.
+type observer struct {
+	evidence.Attempt
+	node context.Context
+}
+
+func (observer) Log(line string) { ginkgo.GinkgoWriter.Println(text.Block(line)) }
+
+func (o observer) Progress(report func() string) (detach func()) {
+	if spec, ok := o.node.(ginkgo.SpecContext); ok {
+		return spec.AttachProgressReporter(report)
+	}
+	return func() {}
+}
+
 // must fails the running node at the line that called this package.
 func must(err error) {
 	if err != nil {
-		ginkgo.Fail(safetext.Block(err.Error()), 2)
+		ginkgo.Fail(text.Block(err.Error()), 2)
 	}
 }
 
-// announce shows text whether or not the node fails, in serial and in parallel runs.
-func announce(title, text string) {
-	ginkgo.AddReportEntry("allpods "+title, safetext.Block(text), ginkgo.ReportEntryVisibilityAlways, ginkgo.Offset(1))
+// announce shows body whether or not the node fails, in serial and in parallel runs.
+func announce(title, body string) {
+	ginkgo.AddReportEntry("allpods "+title, text.Block(body), ginkgo.ReportEntryVisibilityAlways, ginkgo.Offset(1))
 }

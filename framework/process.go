@@ -8,6 +8,7 @@ import (
 
 	"github.com/allpods/allpods/framework/kube"
 	"github.com/allpods/allpods/internal/evidence"
+	"github.com/allpods/allpods/internal/podcache"
 )
 
 // process is what this test process knows of its one suite. It is global because Ginkgo's suite is.
@@ -59,9 +60,9 @@ func (p *processState) facts() processFacts {
 }
 
 // settingsOf returns the defaults for a cluster that the suite did not register.
-func settingsOf(cluster *kube.Cluster) settings {
+func settingsOf(cluster *podcache.Cluster) settings {
 	for _, m := range process.facts().members {
-		if m.cluster == cluster {
+		if podcache.ClusterOf(m.cluster) == cluster {
 			return m.settings
 		}
 	}

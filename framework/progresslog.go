@@ -8,7 +8,7 @@ import (
 	"github.com/onsi/ginkgo/v2"
 	"github.com/onsi/ginkgo/v2/types"
 
-	"github.com/allpods/allpods/internal/safetext"
+	"github.com/allpods/allpods/internal/text"
 )
 
 // progressLog takes a provider's progress to the node's timeline and, as it happens, to the terminal.
@@ -32,11 +32,11 @@ func (l progressLog) Write(p []byte) (int, error) {
 	for line := range strings.Lines(string(p)) {
 		prefixed.WriteString(l.prefix + line)
 	}
-	text := safetext.Block(prefixed.String())
-	ginkgo.GinkgoWriter.Print(text)
+	words := text.Block(prefixed.String())
+	ginkgo.GinkgoWriter.Print(words)
 	if !l.streamed {
 		// A closed terminal is no reason to fail a start.
-		_, _ = io.WriteString(os.Stdout, text)
+		_, _ = io.WriteString(os.Stdout, words)
 	}
 	return len(p), nil
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/onsi/ginkgo/v2/types"
 	"github.com/onsi/gomega"
 
+	"github.com/allpods/allpods/internal/host"
 	"github.com/allpods/allpods/internal/junit"
-	"github.com/allpods/allpods/internal/project"
 )
 
 // Run takes the place of RegisterFailHandler and ginkgo.RunSpecs, whose arguments and result it shares.
@@ -106,7 +106,7 @@ func writeJUnit(report ginkgo.Report, path string) (err error) {
 		if report.SuiteConfig.DryRun {
 			return nil // it would record a pass for each spec, over the last real result
 		}
-		path, err = junit.Claim(project.ArtifactsDir(), suiteName(), report)
+		path, err = junit.Claim(host.ArtifactsDir(), suiteName(), report)
 	}
 	if err == nil {
 		err = junit.Write(report, path)

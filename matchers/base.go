@@ -10,11 +10,11 @@ import (
 	"github.com/onsi/gomega"
 
 	"github.com/allpods/allpods/framework/kube"
-	"github.com/allpods/allpods/internal/ambient"
 	"github.com/allpods/allpods/internal/conn"
-	"github.com/allpods/allpods/internal/ctxlink"
-	"github.com/allpods/allpods/internal/observe"
+	"github.com/allpods/allpods/internal/current"
+	"github.com/allpods/allpods/internal/podcache"
 	"github.com/allpods/allpods/internal/verdict"
+	"github.com/allpods/allpods/internal/wait"
 )
 
 // base is what all matchers share: their settings, the course of a match, and its messages.
@@ -43,7 +43,7 @@ func (b base) fork() base {
 
 // check is one matcher's part in a match.
 type check struct {
-	reach observe.Reach
+	reach wait.Reach
 	// holds and fails follow the workload's name in the first line of a message: "is gone", "is not gone".
 	holds, fails string
 	// canGiveUp is set if the matcher has WithoutFailFast.
@@ -52,8 +52,8 @@ type check struct {
 	alwaysWaits bool
 	// extra is time that the check needs beyond the default timeout.
 	extra time.Duration
-	// run returns nil for a match, an [*observe.Failure] for a mismatch, and any other error for a failure to observe.
-	run func(*observe.Session) error
+	// run returns nil for a match, an [*wait.Failure] for a mismatch, and any other error for a failure to observe.
+	run func(*wait.Session) error
 	// summary replaces "1 of 3 ready", and details adds lines. Either may be nil.
 	summary, details func() string
 	// detailsFirst puts those lines before the pods, where they are the cause.
@@ -76,7 +76,7 @@ func (b base) match(actual any, c check) (bool, error) {
 // mayPass reports whether a later poll may do better.
 func mayPass(err error) bool {
 	return conn.Transient(err) || errors.As(err, new(innerError)) || errors.Is(err, conn.ErrUnknownResource) ||
-		errors.Is(err, observe.ErrNoAnswer) || errors.Is(err, observe.ErrNeverSeen) || errors.Is(err, observe.ErrGap)
+		errors.Is(err, wait.ErrNoAnswer) || errors.Is(err, wait.ErrNeverSeen) || errors.Is(err, wait.ErrGap)
 }
 
 func (b base) observe(actual any, c check, polled bool) (bool, error) {
@@ -85,13 +85,13 @@ func (b base) observe(actual any, c check, polled bool) (bool, error) {
 	}
 	ctx, cancel := b.context()
 	defer cancel()
-	cluster := b.cluster
-	if cluster == nil {
-		cluster = (*kube.Cluster)(conn.Default.Load())
+	cluster := podcache.ClusterOf(b.cluster)
+	if b.cluster == nil {
+		cluster = current.Cluster.Load()
 	}
 	once := b.now || polled && b.timeout == 0 && !c.alwaysWaits
-	session, err := observe.Open(ctx, cluster, actual, observe.Options{
-		Reach: c.reach, Criteria: b.criteria, Timeout: b.timeout, Extra: c.extra, Once: once,
+	session, err := wait.Open(ctx, cluster, actual, wait.Options{
+		Reach: c.reach, Criteria: b.criteria, Timeout: b.timeout, Extra: c.extra, Once: once, Observer: current.Node().Observer,
 	})
 	if err != nil {
 		return false, err
@@ -99,14 +99,14 @@ func (b base) observe(actual any, c check, polled bool) (bool, error) {
 	defer session.Close()
 
 	err = c.run(session)
-	var failure *observe.Failure
+	var failure *wait.Failure
 	switch {
 	case err == nil:
 		session.NotePass()
 	case errors.As(err, &failure):
 		session.Explain()
-	case errors.Is(err, observe.ErrNeverSeen) && polled && once:
-		failure = &observe.Failure{} // just not there yet
+	case errors.Is(err, wait.ErrNeverSeen) && polled && once:
+		failure = &wait.Failure{} // just not there yet
 	default:
 		return false, err
 	}
@@ -116,9 +116,9 @@ func (b base) observe(actual any, c check, polled bool) (bool, error) {
 
 // context ends with the one given to WithContext, and with the running test node.
 func (b base) context() (context.Context, context.CancelFunc) {
-	node := ambient.Current().Context
+	node := current.Node().Context
 	if b.ctx == nil {
 		return context.WithCancel(node)
 	}
-	return ctxlink.EndWith(b.ctx, node)
+	return conn.EndWith(b.ctx, node)
 }

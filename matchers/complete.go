@@ -8,8 +8,8 @@ import (
 
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/conn"
-	"github.com/allpods/allpods/internal/observe"
-	"github.com/allpods/allpods/internal/prose"
+	"github.com/allpods/allpods/internal/text"
+	"github.com/allpods/allpods/internal/wait"
 )
 
 // CompleteMatcher is made by [CompleteWithin].
@@ -23,12 +23,12 @@ func CompleteWithin(d time.Duration) CompleteMatcher {
 
 // Match blocks for the matcher's duration at most.
 func (m CompleteMatcher) Match(actual any) (bool, error) {
-	var session *observe.Session
+	var session *wait.Session
 	return m.match(actual, check{
 		holds: "completed", fails: "did not complete", canGiveUp: true,
-		run: func(s *observe.Session) error {
+		run: func(s *wait.Session) error {
 			session = s
-			goal := observe.Goal{FailFastAfter: m.failFast(), SelfEvident: always}
+			goal := wait.Goal{FailFastAfter: m.failFast(), SelfEvident: always}
 			switch kind := s.Address().Kind.GroupKind(); kind {
 			case conn.Jobs.GroupKind(), conn.Pods.GroupKind():
 				goal.Done = func(state workload.State) (bool, error) { return state.Completed, nil }
@@ -44,13 +44,13 @@ func (m CompleteMatcher) Match(actual any) (bool, error) {
 			if len(state.Pods) == 0 {
 				return "it has no pods"
 			}
-			return fmt.Sprintf("%d of %s finished", len(state.Pods)-state.Live(), prose.Count(len(state.Pods), "pod"))
+			return fmt.Sprintf("%d of %s finished", len(state.Pods)-state.Live(), text.Count(len(state.Pods), "pod"))
 		},
 	})
 }
 
 // nextRun returns the Done of a CronJob. The runs that had finished when the session began are history.
-func nextRun(s *observe.Session, failFast bool) func(workload.State) (bool, error) {
+func nextRun(s *wait.Session, failFast bool) func(workload.State) (bool, error) {
 	history := map[types.UID]bool{}
 	for _, run := range s.State().Controllers {
 		history[run.UID] = run.Completed || run.Failure != ""

@@ -7,14 +7,14 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/allpods/allpods/framework/workload"
-	"github.com/allpods/allpods/internal/field"
-	"github.com/allpods/allpods/internal/observe"
+	"github.com/allpods/allpods/internal/health"
+	"github.com/allpods/allpods/internal/wait"
 )
 
 // ConditionMatcher is made by [HaveStatusCondition].
 type ConditionMatcher struct {
 	base
-	want field.Condition
+	want health.Condition
 }
 
 // HaveStatusCondition succeeds when an object of any kind has the condition with that status.
@@ -22,7 +22,7 @@ type ConditionMatcher struct {
 func HaveStatusCondition[T, S ~string](conditionType T, status S) ConditionMatcher {
 	b := newBase("HaveStatusCondition").
 		refuse(conditionType == "" || status == "", "it needs a type and a status, and got %q and %q", conditionType, status)
-	return ConditionMatcher{base: b, want: field.Condition{Type: string(conditionType), Status: string(status)}}
+	return ConditionMatcher{base: b, want: health.Condition{Type: string(conditionType), Status: string(status)}}
 }
 
 // WithReason also requires the condition's reason.
@@ -36,9 +36,9 @@ func (m ConditionMatcher) Match(actual any) (bool, error) {
 	var found string
 	wanted := strings.TrimSuffix(fmt.Sprintf("condition %s=%s with reason %s", m.want.Type, m.want.Status, m.want.Reason), " with reason ")
 	return m.match(actual, check{
-		reach: observe.Object, holds: "has " + wanted, fails: "does not have " + wanted,
-		run: func(s *observe.Session) error {
-			return s.Until(observe.Goal{SelfEvident: always, Done: func(state workload.State) (has bool, err error) {
+		reach: wait.Object, holds: "has " + wanted, fails: "does not have " + wanted,
+		run: func(s *wait.Session) error {
+			return s.Until(wait.Goal{SelfEvident: always, Done: func(state workload.State) (has bool, err error) {
 				if state.Exists {
 					has, found, err = m.find(s.Object())
 				}
@@ -55,7 +55,7 @@ func (m ConditionMatcher) find(live any) (bool, string, error) {
 	if err != nil {
 		return false, "", err
 	}
-	conditions, err := field.Conditions(object)
+	conditions, err := health.Conditions(object)
 	var others []string
 	for _, c := range conditions {
 		switch {

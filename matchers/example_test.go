@@ -12,8 +12,7 @@ import (
 
 	"github.com/allpods/allpods/framework/checker"
 	"github.com/allpods/allpods/framework/kube"
-	"github.com/allpods/allpods/internal/memapi"
-	"github.com/allpods/allpods/internal/sample"
+	"github.com/allpods/allpods/internal/fakeapi"
 	. "github.com/allpods/allpods/matchers"
 )
 
@@ -21,17 +20,19 @@ import (
 var (
 	g = NewGomega(func(message string, _ ...int) { fmt.Println(message) })
 
-	deploy = sample.Deployment(2)
-	set    = sample.ReplicaSet(deploy, "v1", 2)
+	deploy = fakeapi.Deployment(2)
+	set    = fakeapi.ReplicaSet(deploy, "v1", 2)
 )
 
-func pod(name string, changes ...sample.Change) *corev1.Pod { return sample.Pod(set, name, changes...) }
+func pod(name string, changes ...fakeapi.Change) *corev1.Pod {
+	return fakeapi.Pod(set, name, changes...)
+}
 
 // given makes the default cluster one where deploy has two ready pods, "0" and "1", and then the given objects.
-func given(objects ...memapi.Object) (api *memapi.Server, cluster *kube.Cluster) {
-	api = memapi.New(append(sample.Web(2), objects...)...)
+func given(objects ...fakeapi.Object) (api *fakeapi.Server, cluster *kube.Cluster) {
+	api = fakeapi.New(append(fakeapi.Web(2), objects...)...)
 	api.Logs = map[string]string{"web-v1-0": "cannot open /etc/app/config.yaml\n", "web-v1-1": "listening on :8080\n"}
-	cluster = api.Connect()
+	cluster = connect(api)
 	kube.SetDefault(cluster)
 	return api, cluster
 }
@@ -40,7 +41,7 @@ func ExampleBeRunningWithAllPods() {
 	api, _ := given()
 	g.Expect(deploy).To(BeRunningWithAllPods())
 
-	api.Put(pod("0", sample.CrashLooping(3)))
+	api.Put(pod("0", fakeapi.CrashLooping(3)))
 	g.Expect(deploy).To(BeRunningWithAllPods().AllowingUnready(1))
 	g.Expect(deploy).To(BeRunningWithAllPods().Now())
 	// Output:
@@ -51,7 +52,7 @@ func ExampleBeRunningWithAllPods() {
 }
 
 func ExampleScaleDownWithin() {
-	api, _ := given(append(sample.Web(1), pod("1", sample.Terminating))...)
+	api, _ := given(append(fakeapi.Web(1), pod("1", fakeapi.Terminating))...)
 	g.Expect(deploy).To(ScaleDownWithin(50 * time.Millisecond))
 
 	api.Delete(pod("1"))
@@ -67,7 +68,7 @@ func ExampleScaleUpWithin() {
 	api, _ := given()
 	g.Expect(deploy).To(ScaleUpWithin(50 * time.Millisecond))
 
-	api.Put(sample.Web(3)...)
+	api.Put(fakeapi.Web(3)...)
 	g.Expect(deploy).To(ScaleUpWithin(time.Minute))
 	// Output:
 	// Deployment shop/web did not scale up: 2 of 2 ready (timed out after 50ms)
@@ -119,7 +120,7 @@ func ExampleKeepReadyPods() {
 }
 
 func ExampleHaveNoRestarts() {
-	given(pod("0", sample.Restarted(1, sample.Epoch, time.Second)))
+	given(pod("0", fakeapi.Restarted(1, fakeapi.Epoch, time.Second)))
 	g.Expect(deploy).To(HaveNoRestarts())
 	// Output:
 	// Deployment shop/web is not free of restarts: 1 container in 2 pods restarted
@@ -128,11 +129,11 @@ func ExampleHaveNoRestarts() {
 }
 
 func ExampleCompleteWithin() {
-	job := sample.Job("import", nil)
-	api, _ := given(job, sample.Pod(job, "a"))
+	job := fakeapi.Job("import", nil)
+	api, _ := given(job, fakeapi.Pod(job, "a"))
 	g.Expect(job).To(CompleteWithin(50 * time.Millisecond))
 
-	api.Put(sample.Job("import", nil, batchv1.JobComplete))
+	api.Put(fakeapi.Job("import", nil, batchv1.JobComplete))
 	g.Expect(job).To(CompleteWithin(time.Minute))
 	// Output:
 	// Job shop/import did not complete: 0 of 1 pod finished (timed out after 50ms)
@@ -140,7 +141,7 @@ func ExampleCompleteWithin() {
 }
 
 func ExampleBeGoneWithin() {
-	api, _ := given(pod("0", sample.Terminating))
+	api, _ := given(pod("0", fakeapi.Terminating))
 	api.Delete(deploy, set, pod("1"))
 	g.Expect(deploy).To(BeGoneWithin(50 * time.Millisecond))
 
@@ -152,7 +153,7 @@ func ExampleBeGoneWithin() {
 }
 
 func ExampleHavePodsFailingWith() {
-	given(pod("0", sample.Unschedulable))
+	given(pod("0", fakeapi.Unschedulable))
 	g.Expect(deploy).To(HavePodsFailingWith("Unschedulable"))
 	g.Expect(deploy).To(HavePodsFailingWith("OOMKilled").Now())
 	// Output:
@@ -190,7 +191,7 @@ func ExampleHaveLogged() {
 }
 
 func ExampleMatchLive() {
-	given(sample.Web(3)...)
+	given(fakeapi.Web(3)...)
 	g.Expect(deploy).To(MatchLive(HaveField("Status.Replicas", int32(3))))
 	g.Expect(deploy).To(MatchLive(HaveField("Spec.Paused", true)).Now())
 	// Output:
@@ -200,4 +201,12 @@ func ExampleMatchLive() {
 	//       <bool>: false
 	//   to equal
 	//       <bool>: true
+}
+
+func connect(api *fakeapi.Server, opts ...kube.Option) *kube.Cluster {
+	cluster, err := kube.Connect(api.Config(), opts...)
+	if err != nil {
+		panic(err)
+	}
+	return cluster
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/allpods/allpods/framework/workload"
-	"github.com/allpods/allpods/internal/observe"
+	"github.com/allpods/allpods/internal/wait"
 )
 
 // eventsEvery is how often events are read while pods are pending for no reason of their own.
@@ -30,12 +30,12 @@ func HavePodsFailingWith[R ~string](reason R) FailingMatcher {
 func (m FailingMatcher) Match(actual any) (bool, error) {
 	return m.match(actual, check{
 		holds: "has pods failing with " + m.reason, fails: "has no pod failing with " + m.reason,
-		run: func(s *observe.Session) error {
+		run: func(s *wait.Session) error {
 			wake := make(chan struct{}, 1)
 			timer := time.AfterFunc(time.Hour, func() { nudge(wake) })
 			defer timer.Stop()
 			var lastRead time.Time
-			return s.Until(observe.Goal{SelfEvident: always, Lenient: true, Spare: unlimited, Wake: wake,
+			return s.Until(wait.Goal{SelfEvident: always, Lenient: true, Spare: unlimited, Wake: wake,
 				Done: func(state workload.State) (bool, error) {
 					if m.shownBy(state) || !m.needsEvents(state) {
 						return m.shownBy(state), nil

@@ -7,8 +7,8 @@ import (
 
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/conn"
-	"github.com/allpods/allpods/internal/observe"
-	"github.com/allpods/allpods/internal/prose"
+	"github.com/allpods/allpods/internal/text"
+	"github.com/allpods/allpods/internal/wait"
 )
 
 // GoneMatcher is made by [BeGoneWithin].
@@ -24,15 +24,15 @@ func BeGoneWithin(d time.Duration) GoneMatcher {
 
 // Match blocks for the matcher's duration at most.
 func (m GoneMatcher) Match(actual any) (bool, error) {
-	var session *observe.Session
+	var session *wait.Session
 	return m.match(actual, check{
-		reach: observe.AnyTarget, holds: "is gone", fails: "is not gone",
-		run: func(s *observe.Session) error {
+		reach: wait.AnyTarget, holds: "is gone", fails: "is not gone",
+		run: func(s *wait.Session) error {
 			session = s
 			if err := s.Unseen(); err != nil {
 				return fmt.Errorf("%w; if it may be gone already, pass the object itself, whose UID shows that it existed", err)
 			}
-			return s.Until(observe.Goal{FailFastAfter: -1, Done: func(state workload.State) (bool, error) {
+			return s.Until(wait.Goal{FailFastAfter: -1, Done: func(state workload.State) (bool, error) {
 				// A controller that is left could make pods again.
 				return s.Object() == nil && len(state.Pods) == 0 && len(state.Controllers) == 0, nil
 			}})
@@ -41,7 +41,7 @@ func (m GoneMatcher) Match(actual any) (bool, error) {
 	})
 }
 
-func whatIsLeft(s *observe.Session) string {
+func whatIsLeft(s *wait.Session) string {
 	var left []string
 	switch object := s.Object(); {
 	case object == nil:
@@ -53,7 +53,7 @@ func whatIsLeft(s *observe.Session) string {
 		left = append(left, "it is being deleted")
 	}
 	if address := s.Address(); address.BySelector || conn.MayOwnPods(address.Kind.GroupKind()) {
-		left = append(left, prose.Count(len(s.State().Pods), "pod")+" left")
+		left = append(left, text.Count(len(s.State().Pods), "pod")+" left")
 	}
 	return strings.Join(left, ", ")
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/onsi/gomega/types"
 
-	"github.com/allpods/allpods/internal/safetext"
+	"github.com/allpods/allpods/internal/text"
 )
 
 // innerError is an error of a matcher that the user gave. The next state of the cluster may mend it.
@@ -22,5 +22,5 @@ func innerMessage(matcher types.GomegaMatcher, value any, matched bool) string {
 	if matched {
 		message = matcher.NegatedFailureMessage
 	}
-	return strings.ReplaceAll("\n"+safetext.Block(message(value)), "\n", "\n  ")
+	return strings.ReplaceAll("\n"+text.Block(message(value)), "\n", "\n  ")
 }

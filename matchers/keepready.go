@@ -5,8 +5,8 @@ import (
 	"sync/atomic"
 
 	"github.com/allpods/allpods/framework/workload"
-	"github.com/allpods/allpods/internal/observe"
-	"github.com/allpods/allpods/internal/prose"
+	"github.com/allpods/allpods/internal/text"
+	"github.com/allpods/allpods/internal/wait"
 )
 
 // KeepReadyMatcher is made by [KeepReadyPods].
@@ -35,30 +35,30 @@ func (m KeepReadyMatcher) Match(actual any) (bool, error) {
 	if m.action == nil && m.misuse == nil {
 		m.misuse = errors.New("it needs .During(func() { ... }) with the change to make")
 	}
-	kept := prose.Count(m.least, "ready pod")
+	kept := text.Count(m.least, "ready pod")
 	return m.match(actual, check{holds: "kept " + kept, fails: "did not keep " + kept, canGiveUp: true, alwaysWaits: true, run: m.run})
 }
 
-func (m KeepReadyMatcher) run(s *observe.Session) error {
+func (m KeepReadyMatcher) run(s *wait.Session) error {
 	if err := s.Unseen(); err != nil {
 		return err
 	}
 	if breach := m.guard(s.State()); breach != "" {
-		return &observe.Failure{Why: "at the start, " + breach}
+		return &wait.Failure{Why: "at the start, " + breach}
 	}
 	if err := m.watchAction(s); err != nil {
 		return err
 	}
 	s.Restart()
-	return s.Until(observe.Goal{Done: observe.IsRunning, Guard: m.guard, FailFastAfter: m.failFast()})
+	return s.Until(wait.Goal{Done: wait.IsRunning, Guard: m.guard, FailFastAfter: m.failFast()})
 }
 
 // watchAction calls the action while another goroutine guards the pods. That one ends first, even if the action panics.
-func (m KeepReadyMatcher) watchAction(s *observe.Session) (err error) {
+func (m KeepReadyMatcher) watchAction(s *wait.Session) (err error) {
 	var returned atomic.Bool
 	wake, result := make(chan struct{}, 1), make(chan error)
 	go func() {
-		result <- s.Until(observe.Goal{
+		result <- s.Until(wait.Goal{
 			Done:  func(workload.State) (bool, error) { return returned.Load(), nil },
 			Guard: m.guard, Wake: wake, SelfEvident: always, Unlimited: true, FailFastAfter: -1,
 		})
@@ -80,7 +80,7 @@ func (m KeepReadyMatcher) guard(s workload.State) string {
 		}
 	}
 	if ready < m.least {
-		return "it had " + prose.Count(ready, "ready pod")
+		return "it had " + text.Count(ready, "ready pod")
 	}
 	return ""
 }

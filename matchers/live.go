@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/allpods/allpods/framework/workload"
-	"github.com/allpods/allpods/internal/observe"
+	"github.com/allpods/allpods/internal/wait"
 )
 
 // LiveMatcher is made by [MatchLive].
@@ -32,9 +32,9 @@ func (m LiveMatcher) Match(actual any) (bool, error) {
 	var matched bool
 	var unfit error
 	return m.match(actual, check{
-		reach: observe.Object, holds: "matches", fails: "does not match",
-		run: func(s *observe.Session) error {
-			err := s.Until(observe.Goal{SelfEvident: always, Done: func(state workload.State) (_ bool, err error) {
+		reach: wait.Object, holds: "matches", fails: "does not match",
+		run: func(s *wait.Session) error {
+			err := s.Until(wait.Goal{SelfEvident: always, Done: func(state workload.State) (_ bool, err error) {
 				if live, unfit = nil, nil; !state.Exists {
 					return false, nil
 				}
@@ -44,7 +44,7 @@ func (m LiveMatcher) Match(actual any) (bool, error) {
 				matched, unfit = m.inner.Match(live)
 				return matched && unfit == nil, nil
 			}})
-			if failure := new(*observe.Failure); unfit != nil && errors.As(err, failure) {
+			if failure := new(*wait.Failure); unfit != nil && errors.As(err, failure) {
 				return fmt.Errorf("%s: %w", s.Address(), innerError{unfit})
 			}
 			return err
@@ -55,7 +55,7 @@ func (m LiveMatcher) Match(actual any) (bool, error) {
 }
 
 // copyLike returns a copy of the live object in the type of actual.
-func copyLike(actual any, s *observe.Session) (any, error) {
+func copyLike(actual any, s *wait.Session) (any, error) {
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(s.Object().(runtime.Object).DeepCopyObject())
 	if err != nil {
 		return nil, err

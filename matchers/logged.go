@@ -9,10 +9,9 @@ import (
 	"github.com/onsi/gomega/types"
 
 	"github.com/allpods/allpods/framework/workload"
-	"github.com/allpods/allpods/internal/logtail"
-	"github.com/allpods/allpods/internal/observe"
-	"github.com/allpods/allpods/internal/prose"
-	"github.com/allpods/allpods/internal/safetext"
+	"github.com/allpods/allpods/internal/podlog"
+	"github.com/allpods/allpods/internal/text"
+	"github.com/allpods/allpods/internal/wait"
 )
 
 // shownLogBytes is how much of the end of a log a message shows.
@@ -55,11 +54,11 @@ func (m LoggedMatcher) Since(t time.Time) LoggedMatcher {
 // logSearch is one match of a LoggedMatcher.
 type logSearch struct {
 	LoggedMatcher
-	logs *logtail.Logs
+	logs *podlog.Logs
 	// with and without are the names of pods, by whether one of their logs matched.
 	with, without []string
 	// shown is the log that the message quotes.
-	shown        *logtail.Log
+	shown        *podlog.Log
 	shownMatched bool
 	unread       error
 }
@@ -70,21 +69,21 @@ func (m LoggedMatcher) Match(actual any) (bool, error) {
 	return m.match(actual, check{
 		holds: "has logged a match", fails: "has not logged a match", run: search.run, details: search.details,
 		summary: func() string {
-			return fmt.Sprintf("found in %d of %s", len(search.with), prose.Count(len(search.with)+len(search.without), "pod"))
+			return fmt.Sprintf("found in %d of %s", len(search.with), text.Count(len(search.with)+len(search.without), "pod"))
 		},
 	})
 }
 
-func (l *logSearch) run(s *observe.Session) error {
+func (l *logSearch) run(s *wait.Session) error {
 	wake := make(chan struct{}, 1)
-	l.logs = logtail.New(s.Context(), s.Conn(), l.since, func() { nudge(wake) }, s.Waits())
+	l.logs = podlog.New(s.Context(), s.Conn(), l.since, func() { nudge(wake) }, s.Waits())
 	defer l.logs.Close()
-	err := s.Until(observe.Goal{
+	err := s.Until(wait.Goal{
 		Done: l.done, Wake: wake, Lenient: true, Spare: unlimited,
 		SelfEvident: func(workload.State) bool { return !l.inEveryPod },
 	})
 	// A log that could not be read may hold the match, so NotTo must not pass.
-	if failure := new(*observe.Failure); l.unread != nil && errors.As(err, failure) {
+	if failure := new(*wait.Failure); l.unread != nil && errors.As(err, failure) {
 		return l.unread
 	}
 	return err
@@ -121,7 +120,7 @@ func (l *logSearch) done(state workload.State) (bool, error) {
 	return len(l.with) > 0 && len(l.without) == 0 && state.Missing == 0 && state.Observed, nil
 }
 
-func (l *logSearch) anyMatches(logs []logtail.Log) (bool, error) {
+func (l *logSearch) anyMatches(logs []podlog.Log) (bool, error) {
 	for _, log := range logs {
 		if log.Err != nil {
 			if l.unread = log.Err; log.Final {
@@ -147,12 +146,12 @@ func (l *logSearch) anyMatches(logs []logtail.Log) (bool, error) {
 }
 
 func (l *logSearch) details() string {
-	var text string
+	var words string
 	if len(l.without) > 0 {
-		text = "\n  " + safetext.Line("not found in "+prose.FirstFew(l.without, len(l.without)))
+		words = "\n  " + text.Line("not found in "+text.FirstFew(l.without, len(l.without)))
 	}
 	if l.shown == nil {
-		return text
+		return words
 	}
 	tail := strings.TrimSuffix(l.shown.Text, "\n")
 	if len(tail) > shownLogBytes {
@@ -160,5 +159,5 @@ func (l *logSearch) details() string {
 	}
 	// Stock matchers word their messages from what they last matched.
 	_, _ = l.inner.Match(l.shown.Text)
-	return text + "\n  " + safetext.Line("the end of "+l.shown.Name+":") + innerMessage(l.inner, tail, l.shownMatched)
+	return words + "\n  " + text.Line("the end of "+l.shown.Name+":") + innerMessage(l.inner, tail, l.shownMatched)
 }

@@ -15,9 +15,9 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/allpods/allpods/framework/kube"
-	"github.com/allpods/allpods/internal/ambient"
-	"github.com/allpods/allpods/internal/memapi"
-	"github.com/allpods/allpods/internal/sample"
+	"github.com/allpods/allpods/internal/current"
+	"github.com/allpods/allpods/internal/fakeapi"
+	"github.com/allpods/allpods/internal/wait"
 	. "github.com/allpods/allpods/matchers"
 )
 
@@ -27,7 +27,7 @@ func inBubble(t *testing.T, name string, test func(g Gomega)) {
 	t.Run(name, func(t *testing.T) { synctest.Test(t, func(t *testing.T) { test(NewWithT(t)) }) })
 }
 
-func elapsed() time.Duration { return time.Since(sample.Epoch) }
+func elapsed() time.Duration { return time.Since(fakeapi.Epoch) }
 
 // failureOf returns the message of the first assertion in f that fails.
 func failureOf(f func(Gomega)) (message string) {
@@ -56,13 +56,13 @@ func TestEveryPolledFormAnswersAtOnce(t *testing.T) {
 		"Consistently": func(g Gomega) { g.Consistently(live).Should(BeRunningWithAllPods()) },
 	} {
 		inBubble(t, name, func(g Gomega) {
-			given(pod("0", sample.Unready))
+			given(pod("0", fakeapi.Unready))
 			g.Expect(failureOf(form)).To(MatchRegexp("^(Timed out|Failed) after"))
 			g.Expect(elapsed()).To(BeNumerically("<=", s), "Gomega's own timeout rules")
 		})
 	}
 	inBubble(t, "a duration wins", func(g Gomega) {
-		api, _ := given(pod("0", sample.Unready))
+		api, _ := given(pod("0", fakeapi.Unready))
 		time.AfterFunc(30*s, func() { api.Put(pod("0")) })
 		g.Consistently(deploy).Should(BeRunningWithAllPods().Within(time.Minute))
 	})
@@ -83,7 +83,7 @@ func TestMisuseIsAPromptError(t *testing.T) {
 		"is nil":                    {nil, running},
 		"is nil (*v1.Deployment)":   {(*appsv1.Deployment)(nil), running},
 		"string is not a workload":  {"web", running},
-		"ConfigMap is not a work":   {&corev1.ConfigMap{ObjectMeta: sample.Meta("settings", nil)}, running},
+		"ConfigMap is not a work":   {&corev1.ConfigMap{ObjectMeta: fakeapi.Meta("settings", nil)}, running},
 		"has no name":               {&appsv1.Deployment{}, running},
 		"has no namespace":          {kube.Ref("deploy", "", "web"), running},
 		"malformed label selector":  {kube.Selector("shop", "app in web"), running},
@@ -131,7 +131,7 @@ func TestADurationTurnsOffGivingUpOnWhatMightHeal(t *testing.T) {
 		"a count within reach": {HaveReadyPods(0), 300 * s, "timed out"},
 	} {
 		inBubble(t, name, func(g Gomega) {
-			given(pod("0", sample.CrashLooping(3)))
+			given(pod("0", fakeapi.CrashLooping(3)))
 			g.Expect(failureOf(func(g Gomega) { g.Expect(deploy).To(c.matcher) })).To(ContainSubstring(c.says))
 			g.Expect(elapsed()).To(Equal(c.after))
 		})
@@ -139,16 +139,16 @@ func TestADurationTurnsOffGivingUpOnWhatMightHeal(t *testing.T) {
 }
 
 func TestNoDipIsMissed(t *testing.T) {
-	blink := func(api *memapi.Server) { api.Put(pod("0", sample.Unready), pod("0")) }
+	blink := func(api *fakeapi.Server) { api.Put(pod("0", fakeapi.Unready), pod("0")) }
 	for name, c := range map[string]struct {
 		lag    time.Duration
-		change func(*memapi.Server)
+		change func(*fakeapi.Server)
 		says   string
 	}{
 		"however brief":        {0, blink, "web-v1-0"},
 		"behind a late watch":  {5 * s, blink, "web-v1-0"},
 		"behind a silent one":  {time.Hour, blink, "gap in the watch"},
-		"in an expired window": {0, func(api *memapi.Server) { api.Expire(func() { blink(api) }) }, "gap in the watch"},
+		"in an expired window": {0, func(api *fakeapi.Server) { api.Expire(func() { blink(api) }) }, "gap in the watch"},
 	} {
 		for form, matcher := range map[string]func(change func()) types.GomegaMatcher{
 			"StayRunningFor": func(change func()) types.GomegaMatcher { time.AfterFunc(s, change); return StayRunningFor(2 * s) },
@@ -182,7 +182,7 @@ func TestASlowServerIsNoErrorWhereThereIsNoDeadline(t *testing.T) {
 
 func TestTheLastReadingWhileTheWatchesAreDown(t *testing.T) {
 	for form, matcher := range map[string]types.GomegaMatcher{"a wait": HaveReadyPods(1).Within(10 * s), "StayRunningFor": StayRunningFor(10 * s)} {
-		outage := func(latency time.Duration) *memapi.Server {
+		outage := func(latency time.Duration) *fakeapi.Server {
 			api, _ := given()
 			api.Latency = func() time.Duration { return map[bool]time.Duration{true: latency}[elapsed() > s] }
 			time.AfterFunc(s, func() { api.FailWatches(errors.New("no route to host")) })
@@ -196,7 +196,7 @@ func TestTheLastReadingWhileTheWatchesAreDown(t *testing.T) {
 		inBubble(t, form+" waits for a slow answer", func(g Gomega) {
 			api := outage(2200 * time.Millisecond)
 			if form == "a wait" {
-				time.AfterFunc(2*s, func() { api.Put(pod("0", sample.Unready)) })
+				time.AfterFunc(2*s, func() { api.Put(pod("0", fakeapi.Unready)) })
 			}
 			g.Expect(deploy).To(matcher)
 		})
@@ -207,7 +207,7 @@ func TestAPodThatCountedOnceStillCounts(t *testing.T) {
 	for name, skew := range map[string]time.Duration{"between two seconds": 0, "on a node whose clock is ahead": time.Hour} {
 		inBubble(t, name, func(g Gomega) {
 			time.Sleep(900 * time.Millisecond)
-			given(pod("0", sample.Restarted(1, time.Now().Add(skew), s)))
+			given(pod("0", fakeapi.Restarted(1, time.Now().Add(skew), s)))
 			g.Eventually(deploy).WithTimeout(11 * s).WithPolling(s / 4).Should(BeRunningWithAllPods())
 			g.Expect(elapsed()).To(BeNumerically(">=", 10*s+900*time.Millisecond))
 			g.Consistently(deploy).Should(BeRunningWithAllPods())
@@ -217,9 +217,9 @@ func TestAPodThatCountedOnceStillCounts(t *testing.T) {
 
 func TestOnlyACronJobsNextRunCounts(t *testing.T) {
 	inBubble(t, "and a run that is deleted at once does", func(g Gomega) {
-		cron := &batchv1.CronJob{ObjectMeta: sample.Meta("nightly", nil)}
-		api, _ := given(cron, sample.Job("nightly-1", cron, batchv1.JobComplete))
-		next := sample.Job("nightly-2", cron, batchv1.JobComplete)
+		cron := &batchv1.CronJob{ObjectMeta: fakeapi.Meta("nightly", nil)}
+		api, _ := given(cron, fakeapi.Job("nightly-1", cron, batchv1.JobComplete))
+		next := fakeapi.Job("nightly-2", cron, batchv1.JobComplete)
 		time.AfterFunc(30*s, func() {
 			api.Put(next)
 			api.Delete(next)
@@ -231,7 +231,7 @@ func TestOnlyACronJobsNextRunCounts(t *testing.T) {
 
 func TestASuspendedCronJobSaysSo(t *testing.T) {
 	inBubble(t, "between runs", func(g Gomega) {
-		cron := &batchv1.CronJob{ObjectMeta: sample.Meta("nightly", nil), Spec: batchv1.CronJobSpec{Suspend: ptr.To(true)}}
+		cron := &batchv1.CronJob{ObjectMeta: fakeapi.Meta("nightly", nil), Spec: batchv1.CronJobSpec{Suspend: ptr.To(true)}}
 		given(cron)
 		g.Expect(failureOf(func(g Gomega) { g.Expect(cron).To(CompleteWithin(s)) })).To(HaveSuffix("it is suspended"))
 	})
@@ -240,11 +240,19 @@ func TestASuspendedCronJobSaysSo(t *testing.T) {
 func TestAWaitLogsItsChangesAndANearMiss(t *testing.T) {
 	inBubble(t, "in the running node", func(g Gomega) {
 		var log []string
-		defer ambient.Enter(ambient.Node{Log: func(line string) { log = append(log, line) }})()
-		api, _ := given(pod("0", sample.Unready))
+		defer current.Enter(current.TestNode{Context: t.Context(), Observer: timeline{lines: &log}})()
+		api, _ := given(pod("0", fakeapi.Unready))
 		time.AfterFunc(9*s, func() { api.Put(pod("0")) })
 		g.Expect(deploy).To(BeRunningWithAllPods().Within(10 * s))
 		g.Expect(strings.Join(log, "\n")).To(Equal("Deployment shop/web: 1 of 2 ready (NotReady)\n" +
 			"Deployment shop/web: 2 of 2 ready\nDeployment shop/web: passed after 9s, which is over 80% of the 10s allowed"))
 	})
 }
+
+// timeline is an observer that keeps what is logged.
+type timeline struct {
+	wait.Unobserved
+	lines *[]string
+}
+
+func (t timeline) Log(line string) { *t.lines = append(*t.lines, line) }

@@ -5,14 +5,14 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/allpods/allpods/internal/observe"
-	"github.com/allpods/allpods/internal/safetext"
+	"github.com/allpods/allpods/internal/text"
+	"github.com/allpods/allpods/internal/wait"
 )
 
 type messages struct{ failure, negated string }
 
 // word builds the message of a match that has ended, so that asking for it later needs no I/O. failure is nil after a success.
-func (c check) word(session *observe.Session, failure *observe.Failure) *messages {
+func (c check) word(session *wait.Session, failure *wait.Failure) *messages {
 	state := session.State()
 	summary, details := state.Summary(), session.Details()
 	if c.summary != nil && state.Exists {
@@ -29,14 +29,14 @@ func (c check) word(session *observe.Session, failure *observe.Failure) *message
 	if failure.Why != "" {
 		summary = strings.TrimSpace(summary + " (" + failure.Why + ")")
 	}
-	if errors.Is(failure, observe.ErrGaveUp) && c.canGiveUp {
+	if errors.Is(failure, wait.ErrGaveUp) && c.canGiveUp {
 		details += "\n  to turn off giving up early, use .WithoutFailFast()"
 	}
 	return &messages{failure: headline("%s %s: %s", state.Subject, c.fails, summary) + details}
 }
 
 func headline(format, subject, verdict, summary string) string {
-	return strings.TrimSpace(safetext.Line(fmt.Sprintf(format, subject, verdict, summary)))
+	return strings.TrimSpace(text.Line(fmt.Sprintf(format, subject, verdict, summary)))
 }
 
 // FailureMessage returns what the latest match found. It does not block.
@@ -64,6 +64,6 @@ func (b base) String() string { return b.name }
 // plainError keeps Eventually from printing a dump of the error's structure below its text.
 type plainError struct{ error }
 
-func (e plainError) Error() string                { return safetext.Block(e.error.Error()) }
+func (e plainError) Error() string                { return text.Block(e.error.Error()) }
 func (e plainError) FormattedGomegaError() string { return e.Error() }
 func (e plainError) Unwrap() error                { return e.error }

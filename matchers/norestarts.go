@@ -5,9 +5,8 @@ import (
 	"slices"
 
 	"github.com/allpods/allpods/framework/workload"
-	"github.com/allpods/allpods/internal/observe"
-	"github.com/allpods/allpods/internal/prose"
-	"github.com/allpods/allpods/internal/safetext"
+	"github.com/allpods/allpods/internal/text"
+	"github.com/allpods/allpods/internal/wait"
 )
 
 // NoRestartsMatcher is made by [HaveNoRestarts].
@@ -25,8 +24,8 @@ func (m NoRestartsMatcher) Match(actual any) (bool, error) {
 	pods := 0
 	return m.match(actual, check{
 		holds: "has no restarts", fails: "is not free of restarts",
-		run: func(s *observe.Session) error {
-			return s.Until(observe.Goal{SelfEvident: always, Done: func(state workload.State) (bool, error) {
+		run: func(s *wait.Session) error {
+			return s.Until(wait.Goal{SelfEvident: always, Done: func(state workload.State) (bool, error) {
 				restarted, pods = restartsOf(state), len(state.Pods)
 				return state.Exists && pods > 0 && len(restarted) == 0, nil
 			}})
@@ -35,14 +34,14 @@ func (m NoRestartsMatcher) Match(actual any) (bool, error) {
 			if pods == 0 {
 				return "it has no pods"
 			}
-			return fmt.Sprintf("%s in %s restarted", prose.Count(len(restarted), "container"), prose.Count(pods, "pod"))
+			return fmt.Sprintf("%s in %s restarted", text.Count(len(restarted), "container"), text.Count(pods, "pod"))
 		},
 		detailsFirst: true,
 		details: func() string {
 			if len(restarted) == 0 {
 				return ""
 			}
-			return "\n  " + safetext.Line(prose.FirstFew(restarted, len(restarted)))
+			return "\n  " + text.Line(text.FirstFew(restarted, len(restarted)))
 		},
 	})
 }
@@ -54,11 +53,11 @@ func restartsOf(s workload.State) []string {
 			if status.RestartCount == 0 {
 				continue
 			}
-			text := prose.Count(int(status.RestartCount), "restart")
+			words := text.Count(int(status.RestartCount), "restart")
 			if last := status.LastTerminationState.Terminated; last != nil {
-				text += fmt.Sprintf(", last exited %d: %s", last.ExitCode, last.Reason)
+				words += fmt.Sprintf(", last exited %d: %s", last.ExitCode, last.Reason)
 			}
-			restarted = append(restarted, fmt.Sprintf("%s container %q (%s)", pod.Name, status.Name, text))
+			restarted = append(restarted, fmt.Sprintf("%s container %q (%s)", pod.Name, status.Name, words))
 		}
 	}
 	return restarted

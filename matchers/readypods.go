@@ -10,8 +10,8 @@ import (
 	"github.com/onsi/gomega/types"
 
 	"github.com/allpods/allpods/framework/workload"
-	"github.com/allpods/allpods/internal/observe"
-	"github.com/allpods/allpods/internal/safetext"
+	"github.com/allpods/allpods/internal/text"
+	"github.com/allpods/allpods/internal/wait"
 )
 
 // ReadyPodsMatcher is made by [HaveReadyPods].
@@ -42,8 +42,8 @@ func (m ReadyPodsMatcher) Match(actual any) (bool, error) {
 	var matched bool
 	return m.match(actual, check{
 		holds: "has the expected ready pods", fails: "does not have the expected ready pods", canGiveUp: true,
-		run: func(s *observe.Session) error {
-			return s.Until(observe.Goal{FailFastAfter: m.failFast(), Spare: m.spare, Lenient: true, Done: func(state workload.State) (_ bool, err error) {
+		run: func(s *wait.Session) error {
+			return s.Until(wait.Goal{FailFastAfter: m.failFast(), Spare: m.spare, Lenient: true, Done: func(state workload.State) (_ bool, err error) {
 				ready = steadyPods(state)
 				matched, err = m.count.Match(ready)
 				return matched && state.Exists, err
@@ -54,7 +54,7 @@ func (m ReadyPodsMatcher) Match(actual any) (bool, error) {
 			if matched || m.exactly != "" {
 				return ""
 			}
-			return "\n  " + safetext.Line(strings.Join(strings.Fields(m.count.FailureMessage(ready)), " "))
+			return "\n  " + text.Line(strings.Join(strings.Fields(m.count.FailureMessage(ready)), " "))
 		},
 	})
 }

@@ -7,8 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/allpods/allpods/framework/workload"
-	"github.com/allpods/allpods/internal/expectations"
-	"github.com/allpods/allpods/internal/observe"
+	"github.com/allpods/allpods/internal/verdict"
+	"github.com/allpods/allpods/internal/wait"
 )
 
 // ReplacedPodsMatcher is made by [HaveReplacedPods].
@@ -32,11 +32,11 @@ func HaveReplacedPods(before []corev1.Pod) ReplacedPodsMatcher {
 
 // Match blocks as the package comment describes.
 func (m ReplacedPodsMatcher) Match(actual any) (bool, error) {
-	ledger := &expectations.Ledger{UIDs: m.before}
+	ledger := &verdict.Ledger{UIDs: m.before}
 	return m.match(actual, check{
 		holds: "has replaced its pods", fails: "has not replaced its pods", canGiveUp: true, details: ledger.Details,
-		run: func(s *observe.Session) error {
-			return s.Until(observe.Goal{FailFastAfter: m.failFast(), Done: func(state workload.State) (bool, error) {
+		run: func(s *wait.Session) error {
+			return s.Until(wait.Goal{FailFastAfter: m.failFast(), Done: func(state workload.State) (bool, error) {
 				ledger.Observe(state)
 				return state.Running && ledger.Met(), nil
 			}})

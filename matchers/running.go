@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/allpods/allpods/internal/observe"
+	"github.com/allpods/allpods/internal/wait"
 )
 
 // RunningMatcher is made by [BeRunningWithAllPods].
@@ -32,8 +32,8 @@ func (m RunningMatcher) Match(actual any) (bool, error) {
 	}
 	return m.match(actual, check{
 		holds: "is running with all pods", fails: "is not running with all pods", canGiveUp: true, extra: m.stableFor,
-		run: func(s *observe.Session) error {
-			return s.UntilStable(observe.Goal{Done: observe.IsRunning, FailFastAfter: m.failFast()}, m.stableFor)
+		run: func(s *wait.Session) error {
+			return s.UntilStable(wait.Goal{Done: wait.IsRunning, FailFastAfter: m.failFast()}, m.stableFor)
 		},
 	})
 }

@@ -10,10 +10,9 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/allpods/allpods/framework/workload"
-	"github.com/allpods/allpods/internal/expectations"
-	"github.com/allpods/allpods/internal/field"
-	"github.com/allpods/allpods/internal/observe"
+	"github.com/allpods/allpods/internal/health"
 	"github.com/allpods/allpods/internal/verdict"
+	"github.com/allpods/allpods/internal/wait"
 )
 
 // ScaleDownMatcher is made by [ScaleDownWithin].
@@ -33,7 +32,7 @@ func ScaleDownWithin(d time.Duration) ScaleDownMatcher {
 
 // Match blocks for the matcher's duration at most.
 func (m ScaleDownMatcher) Match(actual any) (bool, error) {
-	return m.match(actual, m.scaling(&expectations.Ledger{Direction: expectations.Down, Names: m.removing}))
+	return m.match(actual, m.scaling(&verdict.Ledger{Direction: verdict.Down, Names: m.removing}))
 }
 
 // Removing also requires that the named pods are among those that go.
@@ -54,27 +53,27 @@ func ScaleUpWithin(d time.Duration) ScaleUpMatcher {
 
 // Match blocks for the matcher's duration at most.
 func (m ScaleUpMatcher) Match(actual any) (bool, error) {
-	return m.match(actual, m.scaling(&expectations.Ledger{Direction: expectations.Up}))
+	return m.match(actual, m.scaling(&verdict.Ledger{Direction: verdict.Up}))
 }
 
-func (b base) scaling(ledger *expectations.Ledger) check {
+func (b base) scaling(ledger *verdict.Ledger) check {
 	way, change, baselineOf := "down", "drop", slices.Max[[]int]
-	if ledger.Direction == expectations.Up {
+	if ledger.Direction == verdict.Up {
 		way, change, baselineOf = "up", "rise", slices.Min[[]int]
 	}
 	var baseline, count int
 	moved := func() bool {
-		return b.criteria.Replicas != nil || count != baseline && (count > baseline) == (ledger.Direction == expectations.Up)
+		return b.criteria.Replicas != nil || count != baseline && (count > baseline) == (ledger.Direction == verdict.Up)
 	}
 	return check{
 		holds: "scaled " + way, fails: "did not scale " + way, canGiveUp: true,
-		run: func(s *observe.Session) error {
+		run: func(s *wait.Session) error {
 			// An object that was never seen may be gone, or misspelt.
-			if err := s.Unseen(); err != nil && ledger.Direction == expectations.Down && ptr.Deref(b.criteria.Replicas, 0) == 0 {
+			if err := s.Unseen(); err != nil && ledger.Direction == verdict.Down && ptr.Deref(b.criteria.Replicas, 0) == 0 {
 				return err
 			}
 			baseline = baselineOf(append(liveCounts(s.State()), passedCounts(s.Passed(), s.BuiltIn())...))
-			return s.Until(observe.Goal{FailFastAfter: b.failFast(), Done: func(state workload.State) (bool, error) {
+			return s.Until(wait.Goal{FailFastAfter: b.failFast(), Done: func(state workload.State) (bool, error) {
 				ledger.Observe(state)
 				count = ptr.Deref(state.Replicas, state.Desired)
 				return state.Running && moved() && ledger.Met(), nil
@@ -109,7 +108,7 @@ func passedCounts(passed runtime.Object, builtIn bool) []int {
 		return nil
 	}
 	count := func(path ...string) *int {
-		n, _ := field.Count(object, path...) // the live object's errors are the ones to report
+		n, _ := health.Count(object, path...) // the live object's errors are the ones to report
 		return n
 	}
 	var counts []int
@@ -119,7 +118,7 @@ func passedCounts(passed runtime.Object, builtIn bool) []int {
 	}
 	status := ptr.Deref(cmp.Or(count("status", "replicas"), count("status", "desiredNumberScheduled")), 0)
 	// A zero may only mean that no controller has written the status yet, or that a custom kind keeps no count there.
-	observed, _ := field.Generation(object, "status", "observedGeneration")
+	observed, _ := health.Generation(object, "status", "observedGeneration")
 	if status > 0 || builtIn && ptr.Deref(observed, 0) > 0 {
 		counts = append(counts, status)
 	}

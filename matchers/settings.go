@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/allpods/allpods/framework/kube"
-	"github.com/allpods/allpods/internal/patience"
+	"github.com/allpods/allpods/internal/verdict"
 )
 
 // refuse records a bad option, if bad is set.
@@ -85,7 +85,7 @@ func (b base) failFast() time.Duration {
 	case b.noFailFast:
 		return -1
 	case b.timeout != 0:
-		return cmp.Or(b.failFastAfter, patience.OnlyHopeless)
+		return cmp.Or(b.failFastAfter, verdict.OnlyHopeless)
 	}
 	return b.failFastAfter
 }

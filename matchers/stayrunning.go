@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/allpods/allpods/internal/observe"
+	"github.com/allpods/allpods/internal/wait"
 )
 
 // StayRunningMatcher is made by [StayRunningFor].
@@ -22,12 +22,12 @@ func (m StayRunningMatcher) Match(actual any) (bool, error) {
 	m.timeout, m.now = 0, true // the start is judged at once, and the duration is how long to hold
 	return m.match(actual, check{
 		holds: fmt.Sprintf("stayed running for %s", d), fails: fmt.Sprintf("did not stay running for %s", d),
-		run: func(s *observe.Session) error {
+		run: func(s *wait.Session) error {
 			if err := s.Unseen(); err != nil {
 				return err
 			}
 			if start := s.State(); !start.Running && !start.StatusBehind {
-				return &observe.Failure{Why: "it was not running with all pods at the start"}
+				return &wait.Failure{Why: "it was not running with all pods at the start"}
 			}
 			return s.Hold(d)
 		},

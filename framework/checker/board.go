@@ -14,15 +14,15 @@ import (
 	"github.com/allpods/allpods/framework/kube"
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/conn"
-	"github.com/allpods/allpods/internal/deadlines"
 	"github.com/allpods/allpods/internal/diagnosis"
 	"github.com/allpods/allpods/internal/podcache"
+	"github.com/allpods/allpods/internal/tracker"
 	"github.com/allpods/allpods/internal/verdict"
 )
 
 // board is a Tracker's state. After Start, only the goroutine in run touches it.
 type board struct {
-	conn     *conn.Conn
+	conn     *podcache.Cluster
 	opts     TrackOptions
 	criteria verdict.Criteria
 	selector labels.Selector
@@ -36,7 +36,7 @@ type board struct {
 	byName  map[types.NamespacedName]*tracked
 	// changed are the waiting objects that an update has touched, and timers says when to judge the others.
 	changed []*tracked
-	timers  deadlines.Queue[types.UID]
+	timers  tracker.Queue[types.UID]
 	// doubted are the objects that seem to have failed.
 	doubted []*tracked
 	counts  [outcomes]int
@@ -48,7 +48,7 @@ type board struct {
 
 func newBoard(c *kube.Cluster, opts TrackOptions) *board {
 	return &board{
-		conn: (*conn.Conn)(c), opts: opts,
+		conn: podcache.ClusterOf(c), opts: opts,
 		criteria: verdict.Criteria{AllowUnready: opts.AllowUnready, AnyRevision: opts.AnyRevision, AllowZero: true, AllowEnded: true},
 		objects:  map[types.UID]*tracked{},
 		byName:   map[types.NamespacedName]*tracked{},

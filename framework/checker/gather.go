@@ -7,8 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/allpods/allpods/internal/ambient"
-	"github.com/allpods/allpods/internal/prose"
+	"github.com/allpods/allpods/internal/current"
+	"github.com/allpods/allpods/internal/podcache"
+	"github.com/allpods/allpods/internal/text"
+	"github.com/allpods/allpods/internal/wait"
 )
 
 // progressEvery is the pause between the progress lines of a Gather.
@@ -34,7 +36,7 @@ type result struct {
 // The Summary comes back with an error too. Gather may be called again and again; an object keeps a bad outcome
 // until its spec changes or it is deleted. Under framework.Run it logs its progress, and failed pods become evidence.
 func (t *Tracker) Gather(ctx context.Context) (Summary, error) {
-	node := ambient.Current()
+	node := current.Node().Observer
 	began := time.Now()
 	defer node.Progress(func() string { return "Gathering: " + t.peek().text })()
 	ticker := time.NewTicker(progressEvery)
@@ -46,7 +48,7 @@ func (t *Tracker) Gather(ctx context.Context) (Summary, error) {
 		case requests <- g:
 			requests = nil
 		case <-ticker.C:
-			node.Log(fmt.Sprintf("gathering for %s: %s", prose.Duration(time.Since(began)), t.peek().text))
+			node.Log(fmt.Sprintf("gathering for %s: %s", text.Duration(time.Since(began)), t.peek().text))
 		case r := <-g.answer:
 			node.Log("gathered " + r.text)
 			return t.report(node, r.Summary), r.err
@@ -59,9 +61,9 @@ func (t *Tracker) Gather(ctx context.Context) (Summary, error) {
 	}
 }
 
-func (t *Tracker) report(node ambient.Node, summary Summary) Summary {
+func (t *Tracker) report(node wait.Observer, summary Summary) Summary {
 	if len(summary.FailedPods) > 0 {
-		node.Observe(ambient.Observation{Cluster: t.cluster, Seen: summary.FailedPods})
+		node.Gathered(podcache.ClusterOf(t.cluster), summary.FailedPods)
 	}
 	return summary
 }

@@ -9,9 +9,9 @@ import (
 
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/conn"
-	"github.com/allpods/allpods/internal/observe"
-	"github.com/allpods/allpods/internal/prose"
+	"github.com/allpods/allpods/internal/text"
 	"github.com/allpods/allpods/internal/verdict"
+	"github.com/allpods/allpods/internal/wait"
 )
 
 // mayEnd reports, without visiting any pod, whether judging t now could end its wait. This keeps the cost of an event the same
@@ -66,7 +66,7 @@ func (b *board) confirmFailures(life context.Context) {
 	if len(b.doubted) == 0 {
 		return
 	}
-	ctx, cancel := context.WithTimeoutCause(life, confirmLimit, observe.ErrNoAnswer)
+	ctx, cancel := context.WithTimeoutCause(life, confirmLimit, wait.ErrNoAnswer)
 	defer cancel()
 	err := b.cache.CatchUp(ctx)
 	b.judgeChanged(life)
@@ -112,10 +112,10 @@ func (b *board) assess(ctx context.Context, t *tracked) (outcome, *failure) {
 		return waiting, nil
 	}
 	decision := t.clock.Check(state, state.Spare, now, func() workload.State {
-		return b.fetcher.Sharpen(ctx, b.conn, snapshot, b.criteria, state)
+		return b.fetcher.Sharpen(ctx, b.conn.Conn, snapshot, b.criteria, state)
 	})
 	if decision.Why != "" {
-		return failed, &failure{why: fmt.Sprintf("gave up after %s: %s", prose.Duration(now.Sub(t.began)), decision.Why), state: state}
+		return failed, &failure{why: fmt.Sprintf("gave up after %s: %s", text.Duration(now.Sub(t.began)), decision.Why), state: state}
 	}
 	// Events that cannot end the wait are not judged, so trouble that begins among them is found by this timer.
 	b.schedule(t, decision.Next, state.ChangesAt, now.Add(min(lookAgain, t.clock.Limit(workload.Stuck))))

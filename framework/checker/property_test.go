@@ -24,7 +24,7 @@ func TestNoPassForAStateThatNeverWas(t *testing.T) {
 				g := NewWithT(t)
 				w := newWorld(seed)
 				w.api.Lag, w.api.Latency = delays(seed)
-				cluster := w.api.Connect()
+				cluster := connect(w.api)
 
 				var history sync.WaitGroup
 				history.Go(w.live)

@@ -10,8 +10,7 @@ import (
 
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/diagnosis"
-	"github.com/allpods/allpods/internal/prose"
-	"github.com/allpods/allpods/internal/safetext"
+	"github.com/allpods/allpods/internal/text"
 	"github.com/allpods/allpods/internal/verdict"
 )
 
@@ -34,11 +33,11 @@ func (b *board) tally() result {
 	}
 	r.text = fmt.Sprintf("%s: %s", b.resource.Resource, strings.Join(parts, ", "))
 	if b.slowest != "" {
-		r.text += fmt.Sprintf("; the longest wait was %s", prose.Duration(b.longest))
+		r.text += fmt.Sprintf("; the longest wait was %s", text.Duration(b.longest))
 		if b.opts.OperationTimeout > 0 {
 			r.text += fmt.Sprintf(" of %s allowed", b.opts.OperationTimeout)
 		}
-		r.text += ", for " + safetext.Line(b.slowest)
+		r.text += ", for " + text.Line(b.slowest)
 	}
 	return r
 }
@@ -47,7 +46,7 @@ func (b *board) tally() result {
 func (b *board) interim() result {
 	r := b.tally()
 	if outage := b.cache.Broken(); outage != nil {
-		r.text += "; " + safetext.Line(outage.Error())
+		r.text += "; " + text.Line(outage.Error())
 	}
 	bad := b.sorted(func(t *tracked) bool { return t.failure != nil })
 	pending := b.sorted(func(t *tracked) bool { return t.outcome == waiting })
@@ -102,8 +101,8 @@ func (b *board) explain(ctx context.Context, t *tracked) workload.State {
 	if err != nil || state.Running || state.StatusBehind || len(state.FailedPods()) < len(t.failure.state.FailedPods()) {
 		return t.failure.state
 	}
-	state = b.fetcher.Sharpen(ctx, b.conn, snapshot, b.criteria, state)
-	diagnosis.AddLogsAndHints(ctx, b.conn, state.Pods)
+	state = b.fetcher.Sharpen(ctx, b.conn.Conn, snapshot, b.criteria, state)
+	diagnosis.AddLogsAndHints(ctx, b.conn.Conn, state.Pods)
 	return state
 }
 
@@ -129,17 +128,17 @@ func failedPods(failures []failure) []workload.FailedPod {
 }
 
 func describe(failures []failure) string {
-	var text strings.Builder
+	var words strings.Builder
 	for i, f := range failures[:min(len(failures), maxNamed)] {
-		text.WriteString("\n" + safetext.Line(fmt.Sprintf("%s: %s (%s)", f.state.Subject, f.state.Summary(), f.why)))
+		words.WriteString("\n" + text.Line(fmt.Sprintf("%s: %s (%s)", f.state.Subject, f.state.Summary(), f.why)))
 		if i < maxExplained {
-			text.WriteString(f.state.Details())
+			words.WriteString(f.state.Details())
 		}
 	}
 	if more := len(failures) - maxNamed; more > 0 {
-		fmt.Fprintf(&text, "\nand %d more", more)
+		fmt.Fprintf(&words, "\nand %d more", more)
 	}
-	return text.String()
+	return words.String()
 }
 
 type gatherError struct {

@@ -6,7 +6,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/allpods/allpods/framework/workload"
-	"github.com/allpods/allpods/internal/patience"
 	"github.com/allpods/allpods/internal/verdict"
 )
 
@@ -31,7 +30,7 @@ type tracked struct {
 	outcome outcome
 	began   time.Time
 	// clock is nil once the operation has ended.
-	clock *patience.Clock
+	clock *verdict.Clock
 	// desired is how many pods the root asks for, or unknown.
 	desired              int
 	changed, mayHaveLeft bool
@@ -64,7 +63,7 @@ func (t *tracked) deleted() bool { return t.root.Gone || t.root.Deleting }
 func (b *board) begin(t *tracked) {
 	b.counts[t.outcome]--
 	b.counts[waiting]++
-	t.outcome, t.failure, t.began, t.clock = waiting, nil, time.Now(), &patience.Clock{After: b.opts.FailFastAfter}
+	t.outcome, t.failure, t.began, t.clock = waiting, nil, time.Now(), &verdict.Clock{After: b.opts.FailFastAfter}
 	b.timers.Cancel(t.root.UID)
 	b.schedule(t, t.began.Add(troubleDelay))
 }

@@ -15,9 +15,8 @@ import (
 	"github.com/allpods/allpods/framework/kube"
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/conn"
-	"github.com/allpods/allpods/internal/ctxlink"
-	"github.com/allpods/allpods/internal/observe"
 	"github.com/allpods/allpods/internal/podcache"
+	"github.com/allpods/allpods/internal/wait"
 )
 
 // TrackOptions configure a [Tracker]. A negative duration turns its feature off.
@@ -69,8 +68,8 @@ var errStopped = errors.New("the Tracker was stopped")
 
 // Start blocks until the first sync, which ctx bounds. The Tracker then lives until Stop, or until the Cluster is closed.
 func Start(ctx context.Context, c *kube.Cluster, opts TrackOptions) (*Tracker, error) {
-	if c == nil || c.Client() == nil {
-		return nil, observe.ErrNoCluster
+	if podcache.ClusterOf(c) == nil {
+		return nil, wait.ErrNoCluster
 	}
 	opts.OperationTimeout, opts.SyncTimeout = cmp.Or(opts.OperationTimeout, 10*time.Minute), cmp.Or(opts.SyncTimeout, time.Minute)
 	b := newBoard(c, opts)
@@ -120,7 +119,7 @@ func (b *board) sync(ctx, life context.Context) (err error) {
 		return err
 	}
 	if !conn.MayOwnPods(b.resource.GroupKind()) {
-		return observe.NotWorkload(b.resource.Kind)
+		return wait.NotWorkload(b.resource.Kind)
 	}
 	// Labels are matched here, not by the server, which would report an object that leaves the selector as deleted.
 	scope := podcache.Scope{Root: b.resource, Namespace: b.opts.Namespace, Fields: b.opts.FieldSelector}
@@ -134,7 +133,7 @@ func (b *board) sync(ctx, life context.Context) (err error) {
 
 // syncContext ends with either of its parents, or after the SyncTimeout.
 func (b *board) syncContext(ctx, life context.Context) (context.Context, context.CancelFunc) {
-	ctx, unlink := ctxlink.EndWith(conn.Quiet(ctx), life)
+	ctx, unlink := conn.EndWith(conn.Quiet(ctx), life)
 	if b.opts.SyncTimeout < 0 {
 		return ctx, unlink
 	}

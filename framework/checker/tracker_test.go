@@ -11,14 +11,13 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/allpods/allpods/framework/checker"
-	"github.com/allpods/allpods/internal/memapi"
-	"github.com/allpods/allpods/internal/sample"
+	"github.com/allpods/allpods/internal/fakeapi"
 )
 
 func TestTrackerClocks(t *testing.T) {
-	edited := sample.With(sample.Deployment(2), func(d *appsv1.Deployment) { d.Generation, d.Status.ObservedGeneration = 2, 2 })
-	restated := sample.With(sample.Deployment(2), func(d *appsv1.Deployment) { d.Status.AvailableReplicas = 1 })
-	unready := webPod("a", sample.Unready)
+	edited := fakeapi.With(fakeapi.Deployment(2), func(d *appsv1.Deployment) { d.Generation, d.Status.ObservedGeneration = 2, 2 })
+	restated := fakeapi.With(fakeapi.Deployment(2), func(d *appsv1.Deployment) { d.Status.AvailableReplicas = 1 })
+	unready := webPod("a", fakeapi.Unready)
 	for name, c := range map[string]struct {
 		script script
 		after  time.Duration
@@ -27,14 +26,14 @@ func TestTrackerClocks(t *testing.T) {
 		"on the event":                 {script{0: {unready}, 7 * s: {webPod("a")}}, 7 * s, checker.Summary{Running: 1, MaxDuration: 7 * s}},
 		"a status update keeps it":     {script{0: {unready}, 60 * s: {restated}}, 600 * s, checker.Summary{TimedOut: 1, MaxDuration: 600 * s}},
 		"a change of spec restarts it": {script{0: {unready}, 60 * s: {edited}}, 660 * s, checker.Summary{TimedOut: 1, MaxDuration: 600 * s}},
-		"a crash loop": {script{0: {unready}, 10 * s: {webPod("a", sample.CrashLooping(3))}}, 56 * s,
+		"a crash loop": {script{0: {unready}, 10 * s: {webPod("a", fakeapi.CrashLooping(3))}}, 56 * s,
 			checker.Summary{Failed: 1, MaxDuration: 56 * s}},
-		"the steady window": {script{0: {webPod("a", sample.Restarted(1, sample.Epoch, s))}}, 10 * s, checker.Summary{Running: 1, MaxDuration: 10 * s}},
+		"the steady window": {script{0: {webPod("a", fakeapi.Restarted(1, fakeapi.Epoch, s))}}, 10 * s, checker.Summary{Running: 1, MaxDuration: 10 * s}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				g := NewWithT(t)
-				tracker, err := checker.Start(t.Context(), c.script.play(t).Connect(), checker.TrackOptions{Resource: "deploy"})
+				tracker, err := checker.Start(t.Context(), connect(c.script.play(t)), checker.TrackOptions{Resource: "deploy"})
 				g.Expect(err).NotTo(HaveOccurred())
 				defer tracker.Stop()
 
@@ -43,7 +42,7 @@ func TestTrackerClocks(t *testing.T) {
 				g.Expect(summary.FailedPods).To(HaveLen(1 - c.want.Running))
 				summary.FailedPods = nil
 				g.Expect(summary).To(Equal(c.want))
-				g.Expect(time.Since(sample.Epoch)).To(Equal(c.after))
+				g.Expect(time.Since(fakeapi.Epoch)).To(Equal(c.after))
 			})
 		})
 	}
@@ -57,11 +56,11 @@ func TestTrackerNamesTheErrorOfWatchesThatAreDown(t *testing.T) {
 	} {
 		t.Run(says, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				g, api := NewWithT(t), script{0: {webPod("a", sample.Unready)}}.play(t)
+				g, api := NewWithT(t), script{0: {webPod("a", fakeapi.Unready)}}.play(t)
 				api.Latency = func() time.Duration {
-					return map[bool]time.Duration{true: time.Hour}[time.Since(sample.Epoch) > c.outage]
+					return map[bool]time.Duration{true: time.Hour}[time.Since(fakeapi.Epoch) > c.outage]
 				}
-				tracker, err := checker.Start(t.Context(), api.Connect(), checker.TrackOptions{Resource: "deploy", OperationTimeout: time.Minute})
+				tracker, err := checker.Start(t.Context(), connect(api), checker.TrackOptions{Resource: "deploy", OperationTimeout: time.Minute})
 				g.Expect(err).NotTo(HaveOccurred())
 				defer tracker.Stop()
 				time.AfterFunc(c.outage, func() { api.FailWatches(errors.New("no route to host")) })
@@ -77,18 +76,18 @@ func TestTrackerNamesTheErrorOfWatchesThatAreDown(t *testing.T) {
 }
 
 func TestTrackerUnderALateWatchOfPods(t *testing.T) {
-	start := func(t *testing.T, g Gomega, api *memapi.Server) *checker.Tracker {
+	start := func(t *testing.T, g Gomega, api *fakeapi.Server) *checker.Tracker {
 		api.Lag = func(resource string) time.Duration { return map[string]time.Duration{"pods": time.Hour}[resource] }
-		tracker, err := checker.Start(t.Context(), api.Connect(), checker.TrackOptions{Resource: "deploy", OperationTimeout: time.Minute})
+		tracker, err := checker.Start(t.Context(), connect(api), checker.TrackOptions{Resource: "deploy", OperationTimeout: time.Minute})
 		g.Expect(err).NotTo(HaveOccurred())
 		t.Cleanup(tracker.Stop)
 		return tracker
 	}
 	t.Run("a deletion does not end while an unseen pod is left", func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
-			g, api := NewWithT(t), memapi.New(web, webSet)
+			g, api := NewWithT(t), fakeapi.New(web, webSet)
 			tracker := start(t, g, api)
-			api.Put(webPod("a", sample.Terminating))
+			api.Put(webPod("a", fakeapi.Terminating))
 			api.Delete(web, webSet)
 			synctest.Wait()
 			summary, err := tracker.Gather(t.Context())
@@ -101,7 +100,7 @@ func TestTrackerUnderALateWatchOfPods(t *testing.T) {
 			g, api := NewWithT(t), script{}.play(t)
 			tracker := start(t, g, api)
 			g.Expect(tracker.Gather(t.Context())).To(HaveField("Running", 1))
-			api.Put(webPod("a", sample.Unready))
+			api.Put(webPod("a", fakeapi.Unready))
 			summary, _ := tracker.Gather(t.Context())
 			g.Expect(summary).To(HaveField("TimedOut", 1))
 		})
@@ -109,7 +108,7 @@ func TestTrackerUnderALateWatchOfPods(t *testing.T) {
 	t.Run("an object that is running does not time out", func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			g := NewWithT(t)
-			summary, err := start(t, g, script{0: {webPod("a", sample.Unready)}, s: {webPod("a")}}.play(t)).Gather(t.Context())
+			summary, err := start(t, g, script{0: {webPod("a", fakeapi.Unready)}, s: {webPod("a")}}.play(t)).Gather(t.Context())
 			g.Expect(err).NotTo(HaveOccurred())
 			g.Expect(summary.Running).To(Equal(1))
 		})

@@ -10,16 +10,18 @@ import (
 
 	"github.com/allpods/allpods/framework/kube"
 	"github.com/allpods/allpods/framework/workload"
-	"github.com/allpods/allpods/internal/observe"
+	"github.com/allpods/allpods/internal/current"
+	"github.com/allpods/allpods/internal/podcache"
 	"github.com/allpods/allpods/internal/verdict"
+	"github.com/allpods/allpods/internal/wait"
 )
 
 // A wait that ends in a verdict of no wraps one of these. Any other error means that the target could not be observed.
 var (
 	// ErrTimedOut is returned when the timeout passes.
-	ErrTimedOut = observe.ErrTimedOut
+	ErrTimedOut = wait.ErrTimedOut
 	// ErrGaveUp is returned before that, when waiting is hopeless.
-	ErrGaveUp = observe.ErrGaveUp
+	ErrGaveUp = wait.ErrGaveUp
 )
 
 // Options configure a wait. The zero value applies every rule of the verdict. A negative duration turns its feature off.
@@ -50,7 +52,7 @@ type Options struct {
 // WaitForPods blocks until the target is running with all its pods. It returns the last state with an error too.
 // Any number of waits may share a Cluster.
 func WaitForPods(ctx context.Context, c *kube.Cluster, target any, opts Options) (workload.State, error) {
-	return wait(ctx, c, target, observe.Goal{Done: observe.IsRunning}, opts, "is not running with all pods")
+	return await(ctx, c, target, wait.Goal{Done: wait.IsRunning}, opts, "is not running with all pods")
 }
 
 // Wait blocks until done returns true or an error, and times out and gives up as [WaitForPods] does.
@@ -60,16 +62,16 @@ func Wait(ctx context.Context, c *kube.Cluster, target any, done func(workload.S
 		return workload.State{}, errors.New("checker.Wait needs a done function; for the usual verdict, use WaitForPods")
 	}
 	// What the pods show by themselves may not last, and needs no confirming. The verdict does.
-	goal := observe.Goal{Done: done, SelfEvident: func(s workload.State) bool { return !s.Running }}
-	return wait(ctx, c, target, goal, opts, "did not reach the awaited state")
+	goal := wait.Goal{Done: done, SelfEvident: func(s workload.State) bool { return !s.Running }}
+	return await(ctx, c, target, goal, opts, "did not reach the awaited state")
 }
 
-func wait(ctx context.Context, c *kube.Cluster, target any, goal observe.Goal, opts Options, complaint string) (workload.State, error) {
+func await(ctx context.Context, c *kube.Cluster, target any, goal wait.Goal, opts Options, complaint string) (workload.State, error) {
 	if opts.Timeout > 0 && opts.StableFor >= opts.Timeout {
 		return workload.State{}, fmt.Errorf("StableFor (%s) must be shorter than Timeout (%s)", opts.StableFor, opts.Timeout)
 	}
-	session, err := observe.Open(ctx, c, target, observe.Options{
-		Timeout: opts.Timeout, Extra: opts.StableFor, OnChange: opts.OnChange,
+	session, err := wait.Open(ctx, podcache.ClusterOf(c), target, wait.Options{
+		Timeout: opts.Timeout, Extra: opts.StableFor, OnChange: opts.OnChange, Observer: current.Node().Observer,
 		Criteria: verdict.Criteria{
 			Replicas: opts.Replicas, PodCount: opts.PodCount, AllowUnready: opts.AllowUnready,
 			AllowZero: opts.AllowZero, AnyRevision: opts.AnyRevision, IgnoreTerminating: opts.IgnoreTerminating,
@@ -82,7 +84,7 @@ func wait(ctx context.Context, c *kube.Cluster, target any, goal observe.Goal, o
 
 	goal.FailFastAfter = opts.FailFastAfter
 	err = session.UntilStable(goal, opts.StableFor)
-	var failure *observe.Failure
+	var failure *wait.Failure
 	switch {
 	case err == nil:
 		session.NotePass()
@@ -99,14 +101,5 @@ func wait(ctx context.Context, c *kube.Cluster, target any, goal observe.Goal, o
 // Pods returns the target's pods as they are now, by namespace and name: terminating and finished ones too.
 // It blocks only to read them. A target that has no UID and does not exist is an error.
 func Pods(ctx context.Context, c *kube.Cluster, target any) ([]corev1.Pod, error) {
-	session, err := observe.Open(ctx, c, target, observe.Options{Once: true})
-	if err != nil {
-		return nil, err
-	}
-	defer session.Close()
-	var pods []corev1.Pod
-	for _, pod := range session.State().Pods {
-		pods = append(pods, *pod.Object.DeepCopy())
-	}
-	return pods, session.Unseen()
+	return wait.Pods(ctx, podcache.ClusterOf(c), target)
 }

@@ -11,14 +11,13 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/allpods/allpods/internal/memapi"
-	"github.com/allpods/allpods/internal/sample"
+	"github.com/allpods/allpods/internal/fakeapi"
 )
 
 // world plays a user, the controllers and the kubelets of one Deployment, one write at a time in random order.
 // After each write it records, by a rule of its own, whether the Deployment is running with all its pods.
 type world struct {
-	api    *memapi.Server
+	api    *fakeapi.Server
 	random *rand.Rand
 
 	mu         sync.Mutex
@@ -31,13 +30,13 @@ type world struct {
 }
 
 func newWorld(seed uint64) *world {
-	w := &world{random: rand.New(rand.NewPCG(seed, 0)), deployment: sample.Deployment(2), truth: []bool{false}}
+	w := &world{random: rand.New(rand.NewPCG(seed, 0)), deployment: fakeapi.Deployment(2), truth: []bool{false}}
 	w.deployment.Status = appsv1.DeploymentStatus{}
-	w.api = memapi.New(w.deployment)
+	w.api = fakeapi.New(w.deployment)
 	return w
 }
 
-func (w *world) named() *appsv1.Deployment { return sample.Deployment(0) }
+func (w *world) named() *appsv1.Deployment { return fakeapi.Deployment(0) }
 
 func (w *world) moments() int { return len(w.truthSince(0)) }
 
@@ -90,11 +89,11 @@ func (w *world) disturb() {
 	switch what := w.random.IntN(5); {
 	case what < 2 && len(w.pods) > 0:
 		pod := w.pods[w.random.IntN(len(w.pods))]
-		[]sample.Change{sample.Unready, sample.Terminating}[what](pod)
+		[]fakeapi.Change{fakeapi.Unready, fakeapi.Terminating}[what](pod)
 		w.api.Put(pod)
 		return
 	case what == 2:
-		d.Spec.Template = sample.Template(fmt.Sprint("v", w.random.IntN(2)))
+		d.Spec.Template = fakeapi.Template(fmt.Sprint("v", w.random.IntN(2)))
 	default:
 		*d.Spec.Replicas = w.random.Int32N(4)
 	}
@@ -108,7 +107,7 @@ func (w *world) dueWrites() (due []func()) {
 	status := appsv1.DeploymentStatus{ObservedGeneration: d.Generation}
 	if !slices.ContainsFunc(w.sets, func(rs *appsv1.ReplicaSet) bool { return rs.Name == w.newestSet() }) {
 		due = append(due, func() {
-			w.sets = append(w.sets, sample.ReplicaSet(d, d.Spec.Template.Spec.Containers[0].Image, 0))
+			w.sets = append(w.sets, fakeapi.ReplicaSet(d, d.Spec.Template.Spec.Containers[0].Image, 0))
 			w.api.Put(w.sets[len(w.sets)-1])
 		})
 	}
@@ -153,11 +152,11 @@ func (w *world) dueOfSet(rs *appsv1.ReplicaSet) (due []func()) {
 	case status.Replicas < *rs.Spec.Replicas:
 		due = append(due, func() {
 			w.created++
-			w.pods = append(w.pods, sample.Pod(rs, fmt.Sprint(w.created), sample.Unready))
+			w.pods = append(w.pods, fakeapi.Pod(rs, fmt.Sprint(w.created), fakeapi.Unready))
 			w.api.Put(w.pods[len(w.pods)-1])
 		})
 	case status.Replicas > *rs.Spec.Replicas:
-		due = append(due, func() { w.api.Put(sample.With(last, sample.Terminating)) })
+		due = append(due, func() { w.api.Put(fakeapi.With(last, fakeapi.Terminating)) })
 	}
 	if !reflect.DeepEqual(rs.Status, status) {
 		due = append(due, func() {
@@ -178,7 +177,7 @@ func (w *world) dueOfKubelets() (due []func()) {
 			})
 		case !serving(pod):
 			due = append(due, func() {
-				pod.Status = sample.Pod(nil, "ready").Status
+				pod.Status = fakeapi.Pod(nil, "ready").Status
 				w.api.Put(pod)
 			})
 		}

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/allpods/allpods/internal/project"
+	"github.com/allpods/allpods/internal/host"
 )
 
 // failureLogsTimeout keeps an interrupted start within Ginkgo's grace period.
@@ -91,7 +91,7 @@ func (c *cluster) keepFailureLogs(ctx context.Context) string {
 	if containers, err := c.engine.containers(ctx, ownerLabel, c.record.id()); err != nil || len(containers) == 0 {
 		return ""
 	}
-	dir := filepath.Join(project.ArtifactsDir(), "kind-logs-"+c.record.id())
+	dir := filepath.Join(host.ArtifactsDir(), "kind-logs-"+c.record.id())
 	_ = c.CollectLogs(ctx, dir) // a half-started node has only some of its logs
 	if files, _ := os.ReadDir(dir); len(files) == 0 {
 		return ""

@@ -13,8 +13,8 @@ import (
 
 	"sigs.k8s.io/kind/pkg/cluster/constants"
 
-	"github.com/allpods/allpods/internal/proc"
-	"github.com/allpods/allpods/internal/startup"
+	"github.com/allpods/allpods/internal/host"
+	"github.com/allpods/allpods/internal/lifecycle"
 )
 
 const (
@@ -93,7 +93,7 @@ func (e engine) feed(ctx context.Context, input io.Reader, args ...string) (stri
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = input, &stdout, &stderr
 	cmd.WaitDelay = time.Second
 	// Ctrl-C reaches each process of the terminal's group, and would cut a removal short.
-	err := proc.Detach(cmd)
+	err := host.Detach(cmd)
 	if err == nil {
 		err = cmd.Run()
 	}
@@ -102,7 +102,7 @@ func (e engine) feed(ctx context.Context, input io.Reader, args ...string) (stri
 			err = context.Cause(ctx)
 		}
 		return "", fmt.Errorf("`%s %s`: %w%s", e.name, strings.Join(args, " "), err,
-			startup.Tail(append(stdout.Bytes(), stderr.Bytes()...)))
+			lifecycle.Tail(append(stdout.Bytes(), stderr.Bytes()...)))
 	}
 	return strings.TrimSpace(stdout.String()), nil
 }

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/allpods/allpods/internal/project"
+	"github.com/allpods/allpods/internal/host"
 )
 
 // image is one entry of Provider.Images.
@@ -38,7 +38,7 @@ func findImages(ctx context.Context, e engine, sources []string) ([]image, error
 
 func findImage(ctx context.Context, e engine, source string) (image, error) {
 	if isArchivePath(source) {
-		path, err := project.Find(source)
+		path, err := host.Find(source)
 		if err != nil {
 			return image{}, err
 		}

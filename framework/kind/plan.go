@@ -12,7 +12,7 @@ import (
 
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 
-	"github.com/allpods/allpods/internal/project"
+	"github.com/allpods/allpods/internal/host"
 )
 
 // A node's host name is the cluster's name and "-control-plane", in 63 characters at most.
@@ -32,7 +32,7 @@ func (p Provider) plan() (plan, error) {
 	result := plan{config: &v1alpha4.Cluster{}}
 	if p.Config != "" {
 		var err error
-		if result.configPath, err = project.Find(p.Config); err != nil {
+		if result.configPath, err = host.Find(p.Config); err != nil {
 			return plan{}, fmt.Errorf("the Provider's Config: %w", err)
 		}
 		if result.config, err = readConfig(result.configPath); err != nil {
@@ -47,7 +47,7 @@ func (p Provider) plan() (plan, error) {
 
 	switch config.Name = cmp.Or(p.Name, config.Name); {
 	case config.Name == "" && p.Reuse:
-		config.Name = "allpods-" + fingerprint([]string{project.Root(), result.configPath})
+		config.Name = "allpods-" + fingerprint([]string{host.Root(), result.configPath})
 	case config.Name == "":
 		config.Name, result.uniqueName = "allpods-"+randomID(), true
 	case !validName.MatchString(config.Name) || len(config.Name) > maxNameLength:

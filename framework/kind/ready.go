@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/ptr"
 
-	"github.com/allpods/allpods/internal/startup"
+	"github.com/allpods/allpods/internal/lifecycle"
 )
 
 const readyTimeout = 5 * time.Minute
@@ -23,21 +23,21 @@ func (c *cluster) prepare(ctx context.Context, nodes int, networked bool, images
 	if err := c.load(ctx, images, say); err != nil {
 		return err
 	}
-	client, err := startup.Client(c.kubeconfig)
+	client, err := lifecycle.Client(c.kubeconfig)
 	if err != nil {
 		return err
 	}
-	checks := []startup.Check{startup.ServiceAccount}
+	checks := []lifecycle.Check{lifecycle.ServiceAccount}
 	if networked {
 		say("waiting for the nodes, DNS and the default ServiceAccount")
-		checks = append(checks, startup.Nodes(nodes), checkProxy, checkDNS)
+		checks = append(checks, lifecycle.Nodes(nodes), checkProxy, checkDNS)
 	} else {
 		say("not waiting for ready nodes or DNS: the config leaves the CNI or the service proxy to the suite")
-		checks = append(checks, startup.NodesRegistered(nodes))
+		checks = append(checks, lifecycle.NodesRegistered(nodes))
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, readyTimeout, fmt.Errorf("not ready after %s", readyTimeout))
 	defer cancel()
-	if err := startup.Await(ctx, client, checks...); err != nil {
+	if err := lifecycle.Await(ctx, client, checks...); err != nil {
 		return fmt.Errorf("cluster %s: %w", c.name, err)
 	}
 	return nil

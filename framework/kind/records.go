@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/allpods/allpods/internal/proc"
+	"github.com/allpods/allpods/internal/host"
 )
 
 const (
@@ -51,7 +51,7 @@ func openRecords() (records, error) {
 
 // lock blocks until no other run holds the lock of that name. Its release may be called again.
 func (rs records) lock(ctx context.Context, name string) (release func(), err error) {
-	return proc.Mutex(ctx, filepath.Join(string(rs), name+".lock"))
+	return host.Mutex(ctx, filepath.Join(string(rs), name+".lock"))
 }
 
 // add records a cluster before any of it exists.
@@ -67,7 +67,7 @@ func (rs records) add(ctx context.Context, e engine, p plan) (*record, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.lock, err = proc.Lock(ctx, r.dir); err == nil {
+	if r.lock, err = host.Lock(ctx, r.dir); err == nil {
 		err = r.save()
 	}
 	if err != nil {
@@ -101,8 +101,8 @@ func (rs records) sweep(ctx context.Context, e engine, say progress) {
 }
 
 func (rs records) sweepOne(ctx context.Context, e engine, id string, say progress) error {
-	lock, err := proc.TryLock(filepath.Join(string(rs), id))
-	if errors.Is(err, proc.ErrLocked) || errors.Is(err, os.ErrNotExist) {
+	lock, err := host.TryLock(filepath.Join(string(rs), id))
+	if errors.Is(err, host.ErrLocked) || errors.Is(err, os.ErrNotExist) {
 		return nil
 	}
 	if err != nil {

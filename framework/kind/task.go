@@ -12,7 +12,7 @@ import (
 	"os/exec"
 	"strings"
 
-	"github.com/allpods/allpods/internal/proc"
+	"github.com/allpods/allpods/internal/host"
 )
 
 // supervision is how a task is run. The zero value works.
@@ -45,7 +45,7 @@ func (t task) run(ctx context.Context, s supervision) error {
 	if err != nil {
 		return err
 	}
-	group, err := proc.NewGroup("")
+	group, err := host.NewGroup("")
 	if err != nil {
 		return err
 	}

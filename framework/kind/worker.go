@@ -11,7 +11,7 @@ import (
 	kindexec "sigs.k8s.io/kind/pkg/exec"
 	kindlog "sigs.k8s.io/kind/pkg/log"
 
-	"github.com/allpods/allpods/internal/startup"
+	"github.com/allpods/allpods/internal/lifecycle"
 )
 
 // workerEnv turns this program into a worker: a child process that makes one call to kind, and can be killed.
@@ -43,7 +43,7 @@ func init() {
 	if err := work(); err != nil {
 		fmt.Fprint(os.Stderr, err)
 		if failed := kindexec.RunErrorForError(err); failed != nil {
-			fmt.Fprint(os.Stderr, startup.Tail(failed.Output))
+			fmt.Fprint(os.Stderr, lifecycle.Tail(failed.Output))
 		}
 		os.Exit(1)
 	}

@@ -31,7 +31,7 @@ func (c *Cluster) Apply(ctx context.Context, namespace string, paths ...string) 
 	}
 	ctx, cancel := c.bound(ctx)
 	defer cancel()
-	a := applier{conn: (*conn.Conn)(c), namespace: namespace}
+	a := applier{cluster: c, conn: c.conn(), namespace: namespace}
 	objects, err := manifest.Read(paths...)
 	if err == nil {
 		a.plan = newPlan(objects, namespace)
@@ -52,6 +52,7 @@ func (c *Cluster) Apply(ctx context.Context, namespace string, paths ...string) 
 
 // applier is one call of Apply.
 type applier struct {
+	cluster   *Cluster
 	conn      *conn.Conn
 	namespace string
 	plan      plan

@@ -50,7 +50,7 @@ func (a *applier) unknownKind(ctx context.Context, kind schema.GroupVersionKind,
 		return err
 	}
 	// Discovery leaves out an aggregated API that is still starting.
-	_, groupErr := (*Cluster)(a.conn).getPath(ctx, "/apis/"+kind.GroupVersion().String())
+	_, groupErr := a.cluster.getPath(ctx, "/apis/"+kind.GroupVersion().String())
 	if apierrors.IsServiceUnavailable(groupErr) {
 		return groupErr
 	}

@@ -9,10 +9,16 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/allpods/allpods/internal/conn"
+	"github.com/allpods/allpods/internal/current"
+	"github.com/allpods/allpods/internal/podcache"
 )
 
 // Cluster is a connection to one cluster, made by [Connect] or [FromKubeconfig]. It is safe for concurrent use.
-type Cluster conn.Conn
+type Cluster struct{ handle }
+
+type handle = podcache.Handle
+
+func (c *Cluster) conn() *conn.Conn { return podcache.ClusterOf(c).Conn }
 
 // Connect returns a Cluster for a copy of cfg, with its QPS limit and Timeout lifted. It makes no request.
 func Connect(cfg *rest.Config, opts ...Option) (*Cluster, error) {
@@ -56,28 +62,31 @@ func readKubeconfig(path, kubeContext string) (*rest.Config, error) {
 
 func connect(cfg *rest.Config, chosen options) (*Cluster, error) {
 	c, err := conn.New(cfg, chosen.Settings)
-	return (*Cluster)(c), err
+	if err != nil {
+		return nil, err
+	}
+	return &Cluster{podcache.NewHandle(c, chosen.rules)}, nil
 }
 
 // SetDefault makes c the cluster of matchers that have no On, for the whole process, until restore is called.
 // Tests that run in parallel against different clusters use On instead.
 func SetDefault(c *Cluster) (restore func()) {
-	previous := conn.Default.Swap((*conn.Conn)(c))
-	return func() { conn.Default.Store(previous) }
+	previous := current.Cluster.Swap(podcache.ClusterOf(c))
+	return func() { current.Cluster.Store(previous) }
 }
 
 // Client returns the client for built-in kinds. It has no QPS limit.
-func (c *Cluster) Client() kubernetes.Interface { return (*conn.Conn)(c).Client() }
+func (c *Cluster) Client() kubernetes.Interface { return c.conn().Client() }
 
 // Config returns a copy of the configuration, for clients of your own.
-func (c *Cluster) Config() *rest.Config { return (*conn.Conn)(c).Config() }
+func (c *Cluster) Config() *rest.Config { return c.conn().Config() }
 
 // Name returns the name given with [WithName], or "default".
-func (c *Cluster) Name() string { return (*conn.Conn)(c).Name() }
+func (c *Cluster) Name() string { return c.conn().Name() }
 
 // Kubeconfig returns the path of a private kubeconfig file for programs such as kubectl and helm. Close removes it.
-func (c *Cluster) Kubeconfig() (string, error) { return (*conn.Conn)(c).Kubeconfig() }
+func (c *Cluster) Kubeconfig() (string, error) { return c.conn().Kubeconfig() }
 
 // Close ends the cluster's waits and Trackers with an error, and closes its sockets.
 // The cluster itself keeps running. Close may be called again.
-func (c *Cluster) Close() error { return (*conn.Conn)(c).Close() }
+func (c *Cluster) Close() error { return c.conn().Close() }

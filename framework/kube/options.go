@@ -21,6 +21,7 @@ type Option struct{ apply func(*options) error }
 
 type options struct {
 	conn.Settings
+	rules       map[schema.GroupKind]workload.KindRule
 	kubeContext string
 }
 
@@ -29,8 +30,7 @@ func applyOptions(opts []Option) (options, error) {
 		Name:    "default",
 		Scheme:  scheme.Scheme,
 		Timeout: defaultTimeout,
-		Rules:   map[schema.GroupKind]workload.KindRule{},
-	}}
+	}, rules: map[schema.GroupKind]workload.KindRule{}}
 	if text := os.Getenv("ALLPODS_TIMEOUT"); text != "" {
 		timeout, err := time.ParseDuration(text)
 		if err != nil || timeout <= 0 {
@@ -97,7 +97,7 @@ func WithKind(kind schema.GroupKind, rule workload.KindRule) Option {
 		if kind.Kind == "" || kind.Group == "" || kind.Group == "apps" || kind.Group == "batch" {
 			return fmt.Errorf("kube.WithKind needs the group and kind of a custom resource, and got %q", kind)
 		}
-		o.Rules[kind] = rule
+		o.rules[kind] = rule
 		return nil
 	}}
 }

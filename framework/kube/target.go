@@ -4,18 +4,23 @@ import "github.com/allpods/allpods/internal/conn"
 
 // Target names what to wait for when there is no object at hand. It is a comparable value.
 // A malformed one is reported by the wait that it is given to.
-type Target conn.Target
+type Target struct{ named }
+
+type named = conn.Named
 
 // Ref names an object, which need not exist yet. The resource is spelled as for kubectl:
 // "deploy", "StatefulSet", "widgets.example.io". The namespace of a cluster-scoped object is "".
 func Ref(resource, namespace, name string) Target {
-	return Target(conn.Address{Resource: resource, Namespace: namespace, Name: name}.Target())
+	return Target{conn.Name(conn.Address{Resource: resource, Namespace: namespace, Name: name})}
 }
 
 // Selector names the pods that match a label selector such as "app=web,tier!=cache". Namespace "" means all.
 func Selector(namespace, labelSelector string) Target {
-	return Target(conn.Address{BySelector: true, Namespace: namespace, Selector: labelSelector}.Target())
+	return Target{conn.Name(conn.Address{BySelector: true, Namespace: namespace, Selector: labelSelector})}
 }
 
 // String returns the target as messages spell it.
-func (t Target) String() string { return conn.Target(t).Address().String() }
+func (t Target) String() string {
+	address, _ := conn.AddressOf(t)
+	return address.String()
+}

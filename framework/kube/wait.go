@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/allpods/allpods/internal/conn"
-	"github.com/allpods/allpods/internal/field"
+	"github.com/allpods/allpods/internal/health"
 )
 
 // cacheLag is how long the API server's own caches, of roles, kinds and schemas, are given to follow a change.
@@ -62,7 +62,7 @@ func (c *Cluster) WaitForAPIService(ctx context.Context, name string) error {
 		path = "/api/" + version
 	}
 	err := c.retry(ctx, func(ctx context.Context) error {
-		service, err := (*conn.Conn)(c).Dynamic().Resource(apiServices).Get(ctx, name, metav1.GetOptions{})
+		service, err := c.conn().Dynamic().Resource(apiServices).Get(ctx, name, metav1.GetOptions{})
 		if err == nil {
 			err = needCondition(service, "Available")
 		}
@@ -100,8 +100,8 @@ func (timedOut) Unwrap() error { return context.DeadlineExceeded }
 
 // bound ends ctx at the cluster's timeout, or when the cluster is closed.
 func (c *Cluster) bound(ctx context.Context) (context.Context, context.CancelFunc) {
-	timeout := (*conn.Conn)(c).Timeout()
-	ctx, unbind := (*conn.Conn)(c).Bind(ctx)
+	timeout := c.conn().Timeout()
+	ctx, unbind := c.conn().Bind(ctx)
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, timedOut(timeout))
 	return ctx, func() {
 		cancel()
@@ -143,12 +143,12 @@ func needCondition(object *unstructured.Unstructured, conditionType string) erro
 	}
 }
 
-func findCondition(object *unstructured.Unstructured, conditionType string) field.Condition {
-	conditions, _ := field.Conditions(object.Object) // the server has validated those of its own kinds
+func findCondition(object *unstructured.Unstructured, conditionType string) health.Condition {
+	conditions, _ := health.Conditions(object.Object) // the server has validated those of its own kinds
 	for _, condition := range conditions {
 		if condition.Type == conditionType {
 			return condition
 		}
 	}
-	return field.Condition{}
+	return health.Condition{}
 }

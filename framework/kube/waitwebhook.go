@@ -36,12 +36,12 @@ func (c *Cluster) WaitForWebhook(ctx context.Context, probe runtime.Object, answ
 	var resource conn.Resource
 	err = c.retry(ctx, func(ctx context.Context) (err error) {
 		if resource.Kind == "" {
-			if resource, err = (*conn.Conn)(c).Resolve(ctx, conn.Address{Kind: request.GroupVersionKind()}); err != nil {
+			if resource, err = c.conn().Resolve(ctx, conn.Address{Kind: request.GroupVersionKind()}); err != nil {
 				return err
 			}
 		}
 		namespace := resource.Scope(cmp.Or(request.GetNamespace(), metav1.NamespaceDefault))
-		result, err := (*conn.Conn)(c).Dynamic().Resource(resource.GroupVersionResource).Namespace(namespace).
+		result, err := c.conn().Dynamic().Resource(resource.GroupVersionResource).Namespace(namespace).
 			Create(ctx, request, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		if err != nil {
 			return judgeRefusal(err, answered)
@@ -62,7 +62,7 @@ func (c *Cluster) WaitForWebhook(ctx context.Context, probe runtime.Object, answ
 }
 
 func (c *Cluster) probeRequest(probe runtime.Object) (*unstructured.Unstructured, error) {
-	kind, err := (*conn.Conn)(c).KindOf(probe)
+	kind, err := c.conn().KindOf(probe)
 	if err != nil {
 		return nil, err
 	}

@@ -16,9 +16,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/allpods/allpods/internal/conn"
-	"github.com/allpods/allpods/internal/ctxlink"
-	"github.com/allpods/allpods/internal/proc"
-	"github.com/allpods/allpods/internal/startup"
+	"github.com/allpods/allpods/internal/host"
+	"github.com/allpods/allpods/internal/lifecycle"
 )
 
 var errStopped = errors.New("the cluster has been stopped")
@@ -35,7 +34,7 @@ type cluster struct {
 	die   context.CancelCauseFunc
 
 	mu       sync.Mutex
-	group    *proc.Group // nil once stopped
+	group    *host.Group // nil once stopped
 	programs map[string]*program
 }
 
@@ -61,16 +60,16 @@ func (c *cluster) prepare(extraFlags []string) error {
 	if c.kubeconfig, err = writeFiles(c.dir, port); err != nil {
 		return err
 	}
-	if c.client, err = startup.Client(c.kubeconfig); err != nil {
+	if c.client, err = lifecycle.Client(c.kubeconfig); err != nil {
 		return err
 	}
-	c.group, err = proc.NewGroup(c.dir)
+	c.group, err = host.NewGroup(c.dir)
 	return err
 }
 
 // bound ends a wait when it has taken too long, or when a program has exited.
 func (c *cluster) bound(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, unlink := ctxlink.EndWith(ctx, c.alive)
+	ctx, unlink := conn.EndWith(ctx, c.alive)
 	ctx, stopTimer := context.WithTimeoutCause(ctx, startTimeout, fmt.Errorf("not ready after %s", startTimeout))
 	return ctx, func() {
 		stopTimer()
@@ -90,7 +89,7 @@ func (c *cluster) start(ctx context.Context, nodes int) error {
 	if err := c.run(etcd, etcdFlags()); err != nil {
 		return err
 	}
-	if err := startup.Await(ctx, c.client, etcdListens); err != nil {
+	if err := lifecycle.Await(ctx, c.client, etcdListens); err != nil {
 		return err
 	}
 	if err := c.runAPIServer(ctx); err != nil {
@@ -108,7 +107,7 @@ func (c *cluster) start(ctx context.Context, nodes int) error {
 	if err != nil {
 		return err
 	}
-	return startup.Await(ctx, c.client, startup.ServiceAccount, startup.Nodes(nodes))
+	return lifecycle.Await(ctx, c.client, lifecycle.ServiceAccount, lifecycle.Nodes(nodes))
 }
 
 // run starts a program, in place of an earlier one of that name.
@@ -133,7 +132,7 @@ func (c *cluster) runAPIServer(ctx context.Context) error {
 	if err := c.run(apiServer, c.apiServerFlags); err != nil {
 		return err
 	}
-	return startup.Await(ctx, c.client, startup.API)
+	return lifecycle.Await(ctx, c.client, lifecycle.API)
 }
 
 func (c *cluster) createNodes(ctx context.Context, count int) error {

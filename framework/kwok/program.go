@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"sync/atomic"
 
-	"github.com/allpods/allpods/internal/proc"
-	"github.com/allpods/allpods/internal/startup"
+	"github.com/allpods/allpods/internal/host"
+	"github.com/allpods/allpods/internal/lifecycle"
 )
 
 // program is one process of the cluster.
@@ -19,7 +19,7 @@ type program struct {
 }
 
 // startProgram runs name in dir. If it exits unasked, died gets the reason with the end of its log.
-func startProgram(group *proc.Group, dir, name string, flags []string, died func(error)) (*program, error) {
+func startProgram(group *host.Group, dir, name string, flags []string, died func(error)) (*program, error) {
 	logPath := filepath.Join(dir, logFolder, name+".log")
 	log, err := os.OpenFile(logPath, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
@@ -39,7 +39,7 @@ func startProgram(group *proc.Group, dir, name string, flags []string, died func
 		_ = cmd.Wait() // ProcessState has the outcome
 		if !p.killed.Load() {
 			output, _ := os.ReadFile(logPath)
-			died(fmt.Errorf("%s ended with %s%s", name, cmd.ProcessState, startup.Tail(output)))
+			died(fmt.Errorf("%s ended with %s%s", name, cmd.ProcessState, lifecycle.Tail(output)))
 		}
 	}()
 	return p, nil

@@ -7,8 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/allpods/allpods/internal/prose"
-	"github.com/allpods/allpods/internal/safetext"
+	"github.com/allpods/allpods/internal/text"
 )
 
 // A message stays near 25 lines whatever the number of pods.
@@ -31,7 +30,7 @@ func (s State) Summary() string {
 	case !s.Exists:
 		summary = "it does not exist"
 	case s.Desired == 0 && len(s.Pods) > 0 && s.Live() == 0:
-		summary = prose.Count(len(s.Pods), "finished pod")
+		summary = text.Count(len(s.Pods), "finished pod")
 	}
 	for _, standing := range []Standing{Outdated, Surplus, Orphaned, Terminating} {
 		if n := standings[standing]; n > 0 {
@@ -47,7 +46,7 @@ func (s State) String() string {
 	if s.Running {
 		verdict = "is running with all pods"
 	}
-	return safetext.Line(fmt.Sprintf("%s %s: %s", s.Subject, verdict, s.Summary())) + s.Details()
+	return text.Line(fmt.Sprintf("%s %s: %s", s.Subject, verdict, s.Summary())) + s.Details()
 }
 
 // Details returns indented lines, each after a newline: the problems, then like pods grouped, the gravest first.
@@ -104,7 +103,7 @@ func groupPods(pods []PodState) [][]PodState {
 func podLines(groups [][]PodState) []string {
 	countWidth, width := len("2 pods"), 0
 	for _, group := range groups {
-		countWidth = max(countWidth, len(prose.Count(len(group), "pod")))
+		countWidth = max(countWidth, len(text.Count(len(group), "pod")))
 	}
 	for _, group := range groups {
 		if n := utf8.RuneCountInString(groupLabel(group, countWidth)); n <= namesColumn {
@@ -115,7 +114,7 @@ func podLines(groups [][]PodState) []string {
 	for i, group := range groups {
 		block := groupLines(group, groupLabel(group, countWidth), width)
 		if len(lines)+len(block) > maxPodLines {
-			return append(lines, fmt.Sprintf("  and %s more", prose.Count(len(slices.Concat(groups[i:]...)), "pod")))
+			return append(lines, fmt.Sprintf("  and %s more", text.Count(len(slices.Concat(groups[i:]...)), "pod")))
 		}
 		lines = append(lines, block...)
 	}
@@ -128,7 +127,7 @@ func groupLabel(group []PodState, countWidth int) string {
 	if cause.Message != "" {
 		label += ": " + cause.Message
 	}
-	return fmt.Sprintf("%-*s %s", countWidth, prose.Count(len(group), "pod"), clip(label))
+	return fmt.Sprintf("%-*s %s", countWidth, text.Count(len(group), "pod"), clip(label))
 }
 
 func groupLines(group []PodState, label string, width int) []string {
@@ -140,7 +139,7 @@ func groupLines(group []PodState, label string, width int) []string {
 			names = append(names, pod.Name+" ("+pod.Node+")")
 		}
 	}
-	named := clip(prose.FirstFew(names, len(names)))
+	named := clip(text.FirstFew(names, len(names)))
 	lines := []string{fmt.Sprintf("  %-*s    %s", width, label, named)}
 	if utf8.RuneCountInString(label) > width {
 		lines = []string{"  " + label, "      " + named}
@@ -157,10 +156,10 @@ func groupLines(group []PodState, label string, width int) []string {
 	return lines
 }
 
-func clip(text string) string {
-	text = safetext.Line(text)
-	if runes := []rune(text); len(runes) > maxTextLength {
+func clip(words string) string {
+	words = text.Line(words)
+	if runes := []rune(words); len(runes) > maxTextLength {
 		return string(runes[:maxTextLength]) + "..."
 	}
-	return text
+	return words
 }

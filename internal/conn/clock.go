@@ -5,12 +5,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/allpods/allpods/internal/verdict"
+	"k8s.io/utils/ptr"
 )
 
 // serverClock follows the API server's clock through the Date headers of its responses.
 type serverClock struct {
-	last atomic.Pointer[verdict.Moment]
+	// ahead is how far it was ahead of this machine's at the last response. It is nil before the first.
+	ahead atomic.Pointer[time.Duration]
 }
 
 type roundTripper func(*http.Request) (*http.Response, error)
@@ -24,17 +25,25 @@ func (s *serverClock) listen(next http.RoundTripper) http.RoundTripper {
 			return nil, err
 		}
 		if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
-			s.last.Store(&verdict.Moment{Local: time.Now(), Cluster: date})
+			s.ahead.Store(ptr.To(time.Until(date)))
 		}
 		return response, nil
 	})
 }
 
-// Now returns the present by this machine's clock and, never ahead, by the API server's.
-func (c *Conn) Now() verdict.Moment {
-	now := verdict.Moment{Local: time.Now()}
-	if last := c.clock.last.Load(); last != nil {
-		now.Cluster = last.Cluster.Add(now.Local.Sub(last.Local))
+// ServerTime returns a moment of this machine's clock by the API server's: up to a second behind, and never ahead.
+// It is zero until the server has answered once.
+func (c *Conn) ServerTime(local time.Time) time.Time {
+	if ahead := c.clock.ahead.Load(); ahead != nil {
+		return local.Add(*ahead).Round(0)
 	}
-	return now
+	return time.Time{}
+}
+
+// Skew returns how far the API server's clock is ahead. It is read in whole seconds, so a small difference is none.
+func (c *Conn) Skew() time.Duration {
+	if ahead := c.clock.ahead.Load(); ahead != nil && ahead.Abs() > 2*time.Second {
+		return *ahead
+	}
+	return 0
 }

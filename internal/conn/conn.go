@@ -1,5 +1,4 @@
-// Package conn is the inside of a kube.Cluster: its clients, discovery and retries.
-// Other packages of this module reach it by conversion: (*conn.Conn)(cluster).
+// Package conn is a connection to an API server: its clients, discovery, addresses and retries.
 package conn
 
 import (
@@ -8,22 +7,16 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/cache"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
 	"k8s.io/klog/v2"
-
-	"github.com/allpods/allpods/framework/workload"
-	"github.com/allpods/allpods/internal/ctxlink"
 )
 
 // ErrClosed ends the waits of a closed cluster.
@@ -34,30 +27,25 @@ type Settings struct {
 	Name    string
 	Scheme  *runtime.Scheme
 	Timeout time.Duration
-	Rules   map[schema.GroupKind]workload.KindRule
 }
 
 // Conn is a connection to one cluster. It is safe for concurrent use.
 type Conn struct {
-	settings         Settings
-	config           *rest.Config
-	http             *http.Client
-	dialer           *connrotation.Dialer
-	client           kubernetes.Interface
-	dynamic          dynamic.Interface
-	clock            serverClock
-	file             kubeconfigFile
-	recent, restarts *cache.LRUExpireCache
-	life             context.Context
-	end              context.CancelCauseFunc
+	settings Settings
+	config   *rest.Config
+	http     *http.Client
+	dialer   *connrotation.Dialer
+	client   kubernetes.Interface
+	dynamic  dynamic.Interface
+	clock    serverClock
+	file     kubeconfigFile
+	life     context.Context
+	end      context.CancelCauseFunc
 }
-
-// Default is the cluster of matchers that name none.
-var Default atomic.Pointer[Conn]
 
 // New builds the clients, and makes no request.
 func New(cfg *rest.Config, settings Settings) (*Conn, error) {
-	c := &Conn{settings: settings, config: rest.CopyConfig(cfg), recent: cache.NewLRUExpireCache(64), restarts: cache.NewLRUExpireCache(4096)}
+	c := &Conn{settings: settings, config: rest.CopyConfig(cfg)}
 	// A client-side limit would starve parallel waits, and a timeout would cut watches.
 	c.config.QPS, c.config.RateLimiter, c.config.Timeout = -1, nil, 0
 	if c.config.WarningHandler == nil && c.config.WarningHandlerWithContext == nil {
@@ -112,18 +100,9 @@ func (c *Conn) Scheme() *runtime.Scheme { return c.settings.Scheme }
 // Timeout returns the default limit of a wait.
 func (c *Conn) Timeout() time.Duration { return c.settings.Timeout }
 
-// Rule returns what the user taught about a kind, if anything.
-func (c *Conn) Rule(kind schema.GroupKind) workload.KindRule { return c.settings.Rules[kind] }
-
-// Recent holds answers that polled matchers would ask for again and again. No verdict depends on them.
-func (c *Conn) Recent() *cache.LRUExpireCache { return c.recent }
-
-// Restarts holds the first sighting of each restarted pod, so that all waits agree on when it begins to count.
-func (c *Conn) Restarts() *cache.LRUExpireCache { return c.restarts }
-
 // Bind returns a quiet context that also ends, with [ErrClosed], when the connection is closed.
 func (c *Conn) Bind(ctx context.Context) (context.Context, context.CancelFunc) {
-	return ctxlink.EndWith(Quiet(ctx), c.life)
+	return EndWith(Quiet(ctx), c.life)
 }
 
 // Close ends bound contexts, closes the sockets and removes the kubeconfig file.

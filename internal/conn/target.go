@@ -20,14 +20,22 @@ type Address struct {
 	Selector        string
 }
 
-// Target is the inside of a kube.Target. It wraps an Address to keep its fields out of the public API.
-type Target struct{ address Address }
+// Named lets kube.Target carry an [Address] out of sight: embedded, it adds no exported name.
+type Named struct{ address Address }
 
-// Target wraps the address.
-func (a Address) Target() Target { return Target{a} }
+func (n Named) inside() Address { return n.address }
 
-// Address unwraps the target.
-func (t Target) Address() Address { return t.address }
+// Name wraps an address.
+func Name(address Address) Named { return Named{address} }
+
+// AddressOf returns the address inside a kube.Target or a [Named], and false for any other value.
+func AddressOf(target any) (Address, bool) {
+	named, ok := target.(interface{ inside() Address })
+	if !ok {
+		return Address{}, false
+	}
+	return named.inside(), true
+}
 
 func (a Address) String() string {
 	if a.BySelector {

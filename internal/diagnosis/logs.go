@@ -10,7 +10,7 @@ import (
 
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/conn"
-	"github.com/allpods/allpods/internal/logtail"
+	"github.com/allpods/allpods/internal/podlog"
 )
 
 const (
@@ -50,7 +50,7 @@ func lastLines(ctx context.Context, c *conn.Conn, pod workload.PodState) []strin
 		TailLines: ptr.To[int64](logLines), LimitBytes: ptr.To[int64](logBytes),
 	}).DoRaw(ctx)
 	log := strings.TrimSpace(string(text))
-	if err != nil || log == "" || logtail.Removed(log) {
+	if err != nil || log == "" || podlog.Removed(log) {
 		return nil
 	}
 	lines := strings.Split(log, "\n")

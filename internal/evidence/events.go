@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/allpods/allpods/internal/safetext"
+	"github.com/allpods/allpods/internal/text"
 	"github.com/allpods/allpods/internal/verdict"
 )
 
@@ -82,15 +82,15 @@ func trueFirst(a, b bool) int {
 
 // eventText is an event's reason and message, on one line.
 func eventText(e corev1.Event) string {
-	text := e.Reason + ": " + clip(e.Message, maxMessage)
+	words := e.Reason + ": " + clip(e.Message, maxMessage)
 	count := e.Count
 	if e.Series != nil {
 		count = e.Series.Count
 	}
 	if count > 1 {
-		text += fmt.Sprintf(" (%d times)", count)
+		words += fmt.Sprintf(" (%d times)", count)
 	}
-	return safetext.Line(text)
+	return text.Line(words)
 }
 
 func eventsFile(events []corev1.Event) []byte {
@@ -103,7 +103,7 @@ func eventsFile(events []corev1.Event) []byte {
 	}
 	for _, e := range mostTelling(events, maxEvents) {
 		object := e.InvolvedObject
-		out.WriteString(safetext.Line(fmt.Sprintf("%s  %-7s  %s %s/%s  %s",
+		out.WriteString(text.Line(fmt.Sprintf("%s  %-7s  %s %s/%s  %s",
 			verdict.LastSeen(&e).UTC().Format(time.RFC3339), e.Type, object.Kind, e.Namespace, object.Name, eventText(e))) + "\n")
 	}
 	return []byte(out.String())

@@ -12,8 +12,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/allpods/allpods/internal/project"
-	"github.com/allpods/allpods/internal/safetext"
+	"github.com/allpods/allpods/internal/host"
+	"github.com/allpods/allpods/internal/text"
 )
 
 // Failure describes the attempt of a spec that failed.
@@ -40,8 +40,8 @@ type Folder struct {
 func NewFolder(suite string, failure Failure, cluster string) *Folder {
 	cluster = cmp.Or(cluster, "default")
 	f := &Folder{page: page{Failure: failure, Cluster: cluster, Taken: time.Now()}}
-	parent := filepath.Join(project.ArtifactsDir(), suite)
-	name := fmt.Sprintf("%s-p%d-a%d-%s", safetext.FileName(failure.Spec, 56), failure.Process, failure.Attempt, safetext.FileName(cluster, 24))
+	parent := filepath.Join(host.ArtifactsDir(), suite)
+	name := fmt.Sprintf("%s-p%d-a%d-%s", text.FileName(failure.Spec, 56), failure.Process, failure.Attempt, text.FileName(cluster, 24))
 	if f.err = os.MkdirAll(parent, 0o755); f.err != nil {
 		return f
 	}
@@ -53,7 +53,7 @@ func NewFolder(suite string, failure Failure, cluster string) *Folder {
 		dir = filepath.Join(parent, fmt.Sprint(name, "-", n))
 	}
 	if f.err == nil {
-		f.dir, f.id = dir, safetext.Digest(suite+"/"+filepath.Base(dir))
+		f.dir, f.id = dir, text.Digest(suite+"/"+filepath.Base(dir))
 	}
 	return f
 }
@@ -103,7 +103,7 @@ func (f *Folder) store(stem, extension string, content []byte) string {
 	if f.dir == "" {
 		return ""
 	}
-	stem = f.id + "-" + safetext.FileName(stem, 80)
+	stem = f.id + "-" + text.FileName(stem, 80)
 	path := filepath.Join(f.dir, stem+extension)
 	for n := 2; slices.Contains(f.files, path); n++ {
 		path = filepath.Join(f.dir, fmt.Sprint(stem, "-", n, extension))
@@ -120,11 +120,11 @@ func (f *Folder) store(stem, extension string, content []byte) string {
 }
 
 // clip cuts text to limit bytes, says so, and makes it inert.
-func clip(text string, limit int) string {
-	if len(text) > limit {
-		text = strings.ToValidUTF8(text[:limit], "") + " [cut]"
+func clip(words string, limit int) string {
+	if len(words) > limit {
+		words = strings.ToValidUTF8(words[:limit], "") + " [cut]"
 	}
-	return safetext.Block(text)
+	return text.Block(words)
 }
 
 // first returns at most limit items, and notes how many it left out.

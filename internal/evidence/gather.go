@@ -16,9 +16,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/allpods/allpods/framework/checker"
-	"github.com/allpods/allpods/framework/kube"
 	"github.com/allpods/allpods/internal/conn"
+	"github.com/allpods/allpods/internal/podcache"
+	"github.com/allpods/allpods/internal/wait"
 )
 
 // workloadResources are listed in each of the spec's namespaces.
@@ -34,7 +34,7 @@ type apiObject interface {
 
 // CheckTarget returns an error unless target may go in [Subject.Named].
 func CheckTarget(target any) error {
-	if named, ok := target.(kube.Target); ok && named != (kube.Target{}) {
+	if address, ok := conn.AddressOf(target); ok && address != (conn.Address{}) {
 		return nil
 	}
 	if object, ok := target.(apiObject); ok {
@@ -48,7 +48,7 @@ func CheckTarget(target any) error {
 // scene is what the API server says of a subject now.
 type scene struct {
 	folder  *Folder
-	cluster *kube.Cluster
+	cluster *podcache.Cluster
 
 	mu      sync.Mutex
 	objects map[types.UID]*unstructured.Unstructured
@@ -97,28 +97,25 @@ func gather(ctx context.Context, f *Folder, subject Subject) *scene {
 	return s
 }
 
-func (s *scene) conn() *conn.Conn { return (*conn.Conn)(s.cluster) }
-
-func (s *scene) targetOf(named any) (kube.Target, error) {
+func (s *scene) targetOf(named any) (conn.Address, error) {
 	object, ok := named.(apiObject)
 	if !ok {
-		target, _ := named.(kube.Target)
+		target, _ := conn.AddressOf(named)
 		return target, CheckTarget(named)
 	}
-	kind, err := s.conn().KindOf(object)
-	return kube.Target(conn.Address{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName()}.Target()), err
+	kind, err := s.cluster.KindOf(object)
+	return conn.Address{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName()}, err
 }
 
-func (s *scene) targetRequest(target kube.Target, named bool) request {
-	return request{target.String(), func(ctx context.Context) error {
-		address := conn.Target(target).Address()
+func (s *scene) targetRequest(address conn.Address, named bool) request {
+	return request{address.String(), func(ctx context.Context) error {
 		s.addPods(address.Namespace, nil, false)
 		if !address.BySelector {
 			if mayHavePods, err := s.addTarget(ctx, address, named); !mayHavePods {
 				return err
 			}
 		}
-		pods, err := checker.Pods(ctx, s.cluster, target)
+		pods, err := wait.Pods(ctx, s.cluster, conn.Name(address))
 		s.addPods(address.Namespace, pods, named)
 		return err
 	}}
@@ -126,7 +123,7 @@ func (s *scene) targetRequest(target kube.Target, named bool) request {
 
 // addTarget reads the object that an address names.
 func (s *scene) addTarget(ctx context.Context, address conn.Address, named bool) (mayHavePods bool, err error) {
-	resource, err := s.conn().Resolve(ctx, address)
+	resource, err := s.cluster.Resolve(ctx, address)
 	switch {
 	case err != nil:
 		return false, err
@@ -135,7 +132,7 @@ func (s *scene) addTarget(ctx context.Context, address conn.Address, named bool)
 	case resource.Group == "" && resource.Resource == "namespaces":
 		return false, s.addNamespace(ctx, address.Name, named)
 	}
-	object, err := s.conn().Dynamic().Resource(resource.GroupVersionResource).Namespace(resource.Scope(address.Namespace)).
+	object, err := s.cluster.Dynamic().Resource(resource.GroupVersionResource).Namespace(resource.Scope(address.Namespace)).
 		Get(ctx, address.Name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err) && address.UID != "": // it was deleted, and its pods may be what the failure is about
@@ -160,7 +157,7 @@ func (s *scene) addNamespace(ctx context.Context, namespace string, named bool) 
 	}
 	s.addPods(namespace, pods.Items, named)
 	for _, resource := range workloadResources {
-		list, err := s.conn().Dynamic().Resource(resource.GroupVersionResource).Namespace(namespace).List(ctx, metav1.ListOptions{Limit: maxTargets})
+		list, err := s.cluster.Dynamic().Resource(resource.GroupVersionResource).Namespace(namespace).List(ctx, metav1.ListOptions{Limit: maxTargets})
 		if apierrors.IsForbidden(err) {
 			continue // a narrow Role grants only the kinds that the suite uses
 		} else if err != nil {

@@ -16,7 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/allpods/allpods/framework/workload"
-	"github.com/allpods/allpods/internal/project"
+	"github.com/allpods/allpods/internal/host"
 )
 
 func newTestFolder(t *testing.T) *Folder {
@@ -103,7 +103,7 @@ func TestPathsAreRelativeToTheWorkspace(t *testing.T) {
 	for _, name := range append(workspaceVariables, "ARTIFACTS") {
 		t.Setenv(name, "")
 	}
-	g.Expect(WorkspacePath(project.ArtifactsDir())).To(Equal("_artifacts"))
+	g.Expect(WorkspacePath(host.ArtifactsDir())).To(Equal("_artifacts"))
 	for _, name := range workspaceVariables {
 		t.Setenv(name, "/ci/job")
 		g.Expect(WorkspacePath("/ci/job/out/a.log")).To(Equal("out/a.log"))

@@ -14,8 +14,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/allpods/allpods/internal/conn"
-	"github.com/allpods/allpods/internal/logtail"
-	"github.com/allpods/allpods/internal/safetext"
+	"github.com/allpods/allpods/internal/podlog"
+	"github.com/allpods/allpods/internal/text"
 )
 
 // containerLog is one run of one container.
@@ -97,7 +97,7 @@ func (l *containerLog) fetch(ctx context.Context, client kubernetes.Interface) e
 		}
 		text, err := readTail(stream, maxLogBytes, maxLogLines)
 		_ = stream.Close() // nothing is lost: it was only read
-		if err != nil || !logtail.Removed(text) {
+		if err != nil || !podlog.Removed(text) {
 			l.text = preface + text
 			return err
 		}
@@ -125,22 +125,22 @@ func readTail(r io.Reader, maxBytes, maxLines int) (string, error) {
 	if lines := slices.Collect(bytes.Lines(content)); len(lines) > maxLines {
 		content, cut = bytes.Join(lines[len(lines)-maxLines:], nil), remark("cut to the last %d lines", maxLines)
 	}
-	text := cut + safetext.Block(string(content))
-	if text != "" && !strings.HasSuffix(text, "\n") {
-		text += "\n"
+	words := cut + text.Block(string(content))
+	if words != "" && !strings.HasSuffix(words, "\n") {
+		words += "\n"
 	}
 	if err != nil {
-		return text + remark("the rest could not be read: %v", err), err
+		return words + remark("the rest could not be read: %v", err), err
 	}
-	if text == "" {
+	if words == "" {
 		return remark("the log is empty"), nil
 	}
-	return text, nil
+	return words, nil
 }
 
 // remark is a line of ours in a file of someone else's.
 func remark(format string, args ...any) string {
-	return safetext.Line("[allpods: "+fmt.Sprintf(format, args...)+"]") + "\n"
+	return text.Line("[allpods: "+fmt.Sprintf(format, args...)+"]") + "\n"
 }
 
 // tailBuffer keeps at least the last limit bytes written to it.

@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/allpods/allpods/internal/safetext"
+	"github.com/allpods/allpods/internal/text"
 )
 
 const (
@@ -46,18 +46,18 @@ func masked(field string, value any) any {
 		copied := make([]any, len(value))
 		afterFlag := false
 		for i, item := range value {
-			text, isText := item.(string)
-			if copied[i] = masked("", item); afterFlag && isText && !strings.HasPrefix(text, "--") {
+			words, isText := item.(string)
+			if copied[i] = masked("", item); afterFlag && isText && !strings.HasPrefix(words, "--") {
 				copied[i] = mask
 			}
-			afterFlag = secretFlag.MatchString(text)
+			afterFlag = secretFlag.MatchString(words)
 		}
 		return copied
 	case string:
 		if secretField.MatchString(field) || copies.MatchString(field) || embeddedEnv.MatchString(value) {
 			return mask
 		}
-		return safetext.Block(urlPassword.ReplaceAllString(secretPair.ReplaceAllString(value, "${1}"+mask), "${1}"+mask+"@"))
+		return text.Block(urlPassword.ReplaceAllString(secretPair.ReplaceAllString(value, "${1}"+mask), "${1}"+mask+"@"))
 	}
 	return value
 }
@@ -79,7 +79,7 @@ func maskedValues(value any) any {
 		return maskedEntry(value, "")
 	case string:
 		if name, _, ok := strings.Cut(value, "="); ok {
-			return safetext.Line(name) + "=" + mask
+			return text.Line(name) + "=" + mask
 		}
 	case nil:
 		return nil

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/allpods/allpods/framework/kube"
-	"github.com/allpods/allpods/internal/safetext"
+	"github.com/allpods/allpods/internal/text"
 )
 
 // CollectNodeLogs saves the logs of a running cluster's nodes, as far as they have come when ctx ends.
@@ -56,10 +56,10 @@ func (f *Folder) CopyNodeLogs(dir string) {
 			f.note("Node logs may be incomplete: %v", err)
 			continue
 		}
-		text, _ := readTail(file, maxNodeLogBytes, math.MaxInt) // the text tells of an error
+		tail, _ := readTail(file, maxNodeLogBytes, math.MaxInt) // the text tells of an error
 		_ = file.Close()
-		stem := "node-" + safetext.Slug(strings.TrimSuffix(path, filepath.Ext(path)), len(path))
-		name := f.write(stem, ".log", []byte(text))
-		f.page.Logs = append(f.page.Logs, logTail{Title: safetext.Line(path), File: name, Text: lastLines(text)})
+		stem := "node-" + text.Slug(strings.TrimSuffix(path, filepath.Ext(path)), len(path))
+		name := f.write(stem, ".log", []byte(tail))
+		f.page.Logs = append(f.page.Logs, logTail{Title: text.Line(path), File: name, Text: lastLines(tail)})
 	}
 }

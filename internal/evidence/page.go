@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/allpods/allpods/framework/workload"
-	"github.com/allpods/allpods/internal/safetext"
+	"github.com/allpods/allpods/internal/text"
 	"github.com/allpods/allpods/internal/verdict"
 )
 
@@ -30,7 +30,7 @@ const (
 var pageSource string
 
 func newPageTemplate() (*template.Template, error) {
-	return template.New("report").Funcs(template.FuncMap{"line": safetext.Line}).Parse(pageSource)
+	return template.New("report").Funcs(template.FuncMap{"line": text.Line}).Parse(pageSource)
 }
 
 // page is the data of report.html.
@@ -77,7 +77,7 @@ func (p *page) describe(f *Folder, subject Subject, s *scene, findings []finding
 	if subject.lanesLost {
 		f.note("The timeline follows at most %d pods of a namespace or target.", maxLanes)
 	}
-	clock := clock{s.conn().Now().Skew()}
+	clock := clock{s.cluster.Skew()}
 	p.Timeline = drawTimeline(f, lanesOf(subject, findings, clock), s.events, failed, clock, subject.since, time.Now())
 	p.EventCount = len(s.events)
 	for _, e := range mostTelling(s.events, pageEvents) {
@@ -124,14 +124,14 @@ func newLogTail(log *containerLog, file string) logTail {
 	return logTail{Title: title, File: file, Text: lastLines(log.text), Open: open}
 }
 
-func lastLines(text string) string {
-	lines := slices.Collect(strings.Lines(text))
+func lastLines(words string) string {
+	lines := slices.Collect(strings.Lines(words))
 	tail := strings.Join(lines[max(0, len(lines)-pageTailLines):], "")
 	tail = tail[max(0, len(tail)-pageTailBytes):]
-	if len(tail) < len(text) {
+	if len(tail) < len(words) {
 		tail = remark("the file has more") + tail
 	}
-	return safetext.Block(tail)
+	return text.Block(tail)
 }
 
 func (p page) render() ([]byte, error) {

@@ -132,7 +132,7 @@ func TestWorstCauseLeads(t *testing.T) {
 
 func TestSkewedClusterClockIsCorrected(t *testing.T) {
 	g, now := NewWithT(t), time.Now()
-	g.Expect(clock{verdict.Moment{Local: now, Cluster: now.Add(-time.Hour)}.Skew()}.local(now.Add(-time.Hour))).To(BeTemporally("==", now))
-	g.Expect(clock{verdict.Moment{Local: now, Cluster: now.Add(-time.Second)}.Skew()}.local(now)).To(BeTemporally("==", now))
+	g.Expect(clock{now.Add(-time.Hour).Sub(now)}.local(now.Add(-time.Hour))).To(BeTemporally("==", now))
+	g.Expect(clock{now.Add(-time.Second).Sub(now)}.local(now)).To(BeTemporally("==", now))
 	g.Expect(clock{verdict.Moment{Local: now}.Skew()}.local(now)).To(BeTemporally("==", now))
 }

@@ -4,14 +4,14 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/allpods/allpods/internal/project"
+	"github.com/allpods/allpods/internal/host"
 )
 
 // workspaceVariables name the checkout on GitHub Actions, GitLab, Azure Pipelines and Jenkins.
 var workspaceVariables = []string{"GITHUB_WORKSPACE", "CI_PROJECT_DIR", "SYSTEM_DEFAULTWORKINGDIRECTORY", "WORKSPACE"}
 
 // moduleRoot is taken before a spec can change the working directory.
-var moduleRoot = project.Root()
+var moduleRoot = host.Root()
 
 // WorkspacePath spells an absolute path for a marker: relative to the CI workspace, or else to the module root.
 // A path outside it stays absolute.

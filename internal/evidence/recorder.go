@@ -8,9 +8,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/allpods/allpods/framework/kube"
 	"github.com/allpods/allpods/framework/workload"
-	"github.com/allpods/allpods/internal/ambient"
+	"github.com/allpods/allpods/internal/conn"
+	"github.com/allpods/allpods/internal/podcache"
 )
 
 // verdictShelfLife is how long after an assertion its verdict is still taken to describe the failure.
@@ -28,7 +28,7 @@ type Recorder struct {
 }
 
 type watchedNamespace struct {
-	cluster *kube.Cluster
+	cluster *podcache.Cluster
 	name    string
 	history history
 	stop    context.CancelFunc
@@ -37,8 +37,8 @@ type watchedNamespace struct {
 
 // sighting is what assertions saw of one target. A Tracker's has the zero target.
 type sighting struct {
-	cluster *kube.Cluster
-	target  kube.Target
+	cluster *podcache.Cluster
+	target  conn.Address
 	at      time.Time
 	state   *workload.State
 	tracked []workload.FailedPod
@@ -56,7 +56,7 @@ func (r *Recorder) Begin(attempt string) {
 }
 
 // Watch records the history of a namespace's pods until Unwatch. It does not block.
-func (r *Recorder) Watch(cluster *kube.Cluster, namespace string) {
+func (r *Recorder) Watch(cluster *podcache.Cluster, namespace string) {
 	ctx, stop := context.WithCancel(context.Background())
 	watched := &watchedNamespace{cluster: cluster, name: namespace, stop: stop}
 	r.mu.Lock()
@@ -66,7 +66,7 @@ func (r *Recorder) Watch(cluster *kube.Cluster, namespace string) {
 }
 
 // Unwatch ends the watch. The namespace is covered to the end of the attempt, whose clean-up may yet fail.
-func (r *Recorder) Unwatch(cluster *kube.Cluster, namespace string) {
+func (r *Recorder) Unwatch(cluster *podcache.Cluster, namespace string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, ns := range r.namespaces {
@@ -77,13 +77,39 @@ func (r *Recorder) Unwatch(cluster *kube.Cluster, namespace string) {
 	}
 }
 
-// Observe records what an assertion of that attempt saw. An abandoned node of an earlier one is ignored.
-func (r *Recorder) Observe(attempt string, seen ambient.Observation) {
-	cluster, _ := seen.Cluster.(*kube.Cluster)
-	target, _ := seen.Target.(kube.Target)
+// Attempt records what the assertions of one attempt of a spec see. It is the evidence's half of a wait.Observer.
+type Attempt struct {
+	recorder *Recorder
+	id       string
+}
+
+// Attempt returns the recording of that attempt. What an abandoned node of an earlier one sees is ignored.
+func (r *Recorder) Attempt(id string) Attempt { return Attempt{r, id} }
+
+// Began forgets the target's last verdict, which is not the new assertion's own.
+func (a Attempt) Began(cluster *podcache.Cluster, target conn.Address) {
+	a.update(cluster, target, func(s *sighting) { s.state = nil })
+}
+
+// Saw records a verdict.
+func (a Attempt) Saw(cluster *podcache.Cluster, target conn.Address, state workload.State) {
+	a.update(cluster, target, func(s *sighting) {
+		s.state = &state
+		a.recorder.trace(s)
+	})
+}
+
+// Gathered records the failed pods of a Tracker.
+func (a Attempt) Gathered(cluster *podcache.Cluster, failed []workload.FailedPod) {
+	a.update(cluster, conn.Address{}, func(s *sighting) { s.tracked = failed })
+}
+
+// update makes the target's sighting the latest, and changes it.
+func (a Attempt) update(cluster *podcache.Cluster, target conn.Address, change func(*sighting)) {
+	r := a.recorder
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if cluster == nil || attempt != r.attempt {
+	if a.id != r.attempt {
 		return
 	}
 	s := &sighting{cluster: cluster, target: target}
@@ -93,15 +119,7 @@ func (r *Recorder) Observe(attempt string, seen ambient.Observation) {
 	}
 	r.sightings = append(r.sightings, s)
 	s.at = time.Now()
-	switch seen := seen.Seen.(type) {
-	case workload.State:
-		s.state = &seen
-		r.trace(s)
-	case []workload.FailedPod:
-		s.tracked = seen
-	default:
-		s.state = nil // a new assertion has begun, and the last one's verdict is not its own
-	}
+	change(s)
 }
 
 // trace draws lanes from verdicts, for pods that no watch follows.
@@ -122,14 +140,14 @@ func (r *Recorder) trace(s *sighting) {
 
 // Subject is what a failure's evidence covers in one cluster.
 type Subject struct {
-	Cluster *kube.Cluster
+	Cluster *podcache.Cluster
 	// Named are the suite's own targets, whose logs are wanted even when they are healthy.
 	Named []any
 
 	since      time.Time
 	namespaces []string
 	// targets are those of assertions, the latest first.
-	targets []kube.Target
+	targets []conn.Address
 	// verdict is that of the assertion that failed, if one did, and failed its pods or a Tracker's.
 	verdict   *workload.State
 	failed    []workload.FailedPod
@@ -142,7 +160,7 @@ func (r *Recorder) Subjects() []Subject {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var subjects []Subject
-	of := func(cluster *kube.Cluster, h *history) *Subject {
+	of := func(cluster *podcache.Cluster, h *history) *Subject {
 		i := indexOf(subjects, cluster)
 		if i < 0 {
 			i, subjects = len(subjects), append(subjects, Subject{Cluster: cluster, since: r.began})
@@ -155,7 +173,7 @@ func (r *Recorder) Subjects() []Subject {
 	for i, s := range slices.Backward(r.sightings) {
 		subject := of(s.cluster, &s.history)
 		subject.failed = append(subject.failed, s.tracked...)
-		if s.target != (kube.Target{}) {
+		if s.target != (conn.Address{}) {
 			subject.targets = append(subject.targets, s.target)
 		}
 		if i == len(r.sightings)-1 && s.state != nil && !s.state.Running && time.Since(s.at) < verdictShelfLife {
@@ -171,7 +189,7 @@ func (r *Recorder) Subjects() []Subject {
 }
 
 // Include adds the targets that the suite names in a cluster.
-func Include(subjects []Subject, cluster *kube.Cluster, named []any) []Subject {
+func Include(subjects []Subject, cluster *podcache.Cluster, named []any) []Subject {
 	if i := indexOf(subjects, cluster); i >= 0 {
 		subjects[i].Named = append(subjects[i].Named, named...)
 	} else if len(named) > 0 {
@@ -180,6 +198,6 @@ func Include(subjects []Subject, cluster *kube.Cluster, named []any) []Subject {
 	return subjects
 }
 
-func indexOf(subjects []Subject, cluster *kube.Cluster) int {
+func indexOf(subjects []Subject, cluster *podcache.Cluster) int {
 	return slices.IndexFunc(subjects, func(s Subject) bool { return s.Cluster == cluster })
 }

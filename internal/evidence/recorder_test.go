@@ -7,18 +7,18 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"github.com/allpods/allpods/framework/kube"
 	"github.com/allpods/allpods/framework/workload"
-	"github.com/allpods/allpods/internal/ambient"
+	"github.com/allpods/allpods/internal/conn"
+	"github.com/allpods/allpods/internal/podcache"
 )
 
 func TestOnlyTheFailingAssertionsVerdictCounts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, cluster := NewWithT(t), new(kube.Cluster)
+		g, cluster := NewWithT(t), new(podcache.Cluster)
 		var r Recorder
 		observe := func(attempt, name string) {
 			state := workload.State{Pods: []workload.PodState{{Name: name, Standing: workload.Unready}}}
-			r.Observe(attempt, ambient.Observation{Cluster: cluster, Target: kube.Ref("pod", "shop", name), Seen: state})
+			r.Attempt(attempt).Saw(cluster, conn.Address{Name: name}, state)
 		}
 		r.Begin("1")
 		observe("1", "earlier-attempt")
@@ -28,7 +28,7 @@ func TestOnlyTheFailingAssertionsVerdictCounts(t *testing.T) {
 		observe("1", "abandoned-node")
 
 		subject := r.Subjects()[0]
-		g.Expect(subject.targets).To(Equal([]kube.Target{kube.Ref("pod", "shop", "web"), kube.Ref("pod", "shop", "expected-to-fail")}))
+		g.Expect(subject.targets).To(Equal([]conn.Address{{Name: "web"}, {Name: "expected-to-fail"}}))
 		g.Expect(subject.failed).To(ConsistOf(HaveField("Name", "web")))
 
 		time.Sleep(verdictShelfLife)

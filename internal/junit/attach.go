@@ -10,7 +10,7 @@ import (
 
 	"github.com/onsi/ginkgo/v2/types"
 
-	"github.com/allpods/allpods/internal/safetext"
+	"github.com/allpods/allpods/internal/text"
 )
 
 // EntryName names the report entries whose value is an [Attachments].
@@ -32,7 +32,7 @@ type Attachments struct {
 }
 
 func (a Attachments) String() string {
-	return safetext.Line(fmt.Sprintf("%s (%d files in its folder)", a.Page, len(a.Paths)))
+	return text.Line(fmt.Sprintf("%s (%d files in its folder)", a.Page, len(a.Paths)))
 }
 
 // Attach returns a copy of report with a marker for each file at the top of its spec's captured output, which
@@ -44,11 +44,11 @@ func Attach(report types.Report) types.Report {
 		spec := &report.SpecReports[i]
 		var markers strings.Builder
 		for _, path := range paths[i] {
-			markers.WriteString(markerStart + safetext.Line(path) + "]]\n")
+			markers.WriteString(markerStart + text.Line(path) + "]]\n")
 		}
 		// The prefix is there already when a report comes through twice.
 		output := strings.TrimPrefix(spec.CapturedStdOutErr, markers.String())
-		spec.CapturedStdOutErr = markers.String() + safetext.Block(output)
+		spec.CapturedStdOutErr = markers.String() + text.Block(output)
 		disarm(spec)
 	}
 	return report
@@ -97,14 +97,14 @@ func decode(entry types.ReportEntry) (files Attachments, ok bool) {
 }
 
 func disarm(spec *types.SpecReport) {
-	spec.LeafNodeText = safetext.Line(spec.LeafNodeText)
+	spec.LeafNodeText = text.Line(spec.LeafNodeText)
 	spec.ContainerHierarchyTexts = slices.Clone(spec.ContainerHierarchyTexts)
-	for i, text := range spec.ContainerHierarchyTexts {
-		spec.ContainerHierarchyTexts[i] = safetext.Line(text)
+	for i, words := range spec.ContainerHierarchyTexts {
+		spec.ContainerHierarchyTexts[i] = text.Line(words)
 	}
 	spec.SpecEvents = slices.Clone(spec.SpecEvents)
 	for i, event := range spec.SpecEvents {
-		spec.SpecEvents[i].Message = safetext.Block(event.Message)
+		spec.SpecEvents[i].Message = text.Block(event.Message)
 	}
 	spec.Failure = disarmed(spec.Failure)
 	spec.AdditionalFailures = slices.Clone(spec.AdditionalFailures)
@@ -116,8 +116,8 @@ func disarm(spec *types.SpecReport) {
 }
 
 func disarmed(failure types.Failure) types.Failure {
-	failure.Message = safetext.Block(failure.Message)
-	failure.ForwardedPanic = safetext.Block(failure.ForwardedPanic)
+	failure.Message = text.Block(failure.Message)
+	failure.ForwardedPanic = text.Block(failure.ForwardedPanic)
 	if next := failure.AdditionalFailure; next != nil {
 		failure.AdditionalFailure = &types.AdditionalFailure{State: next.State, Failure: disarmed(next.Failure)}
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/onsi/ginkgo/v2/types"
 
-	"github.com/allpods/allpods/internal/safetext"
+	"github.com/allpods/allpods/internal/text"
 )
 
 // These keep a summary short, and far below GitHub's limit of 1 MiB a step.
@@ -73,15 +73,15 @@ func FailureText(spec types.SpecReport) string {
 	return text
 }
 
-func inert(text string) string {
-	if runes := []rune(text); len(runes) > summaryWidth {
-		text = string(runes[:summaryWidth]) + "…"
+func inert(s string) string {
+	if runes := []rune(s); len(runes) > summaryWidth {
+		s = string(runes[:summaryWidth]) + "…"
 	}
-	return html.EscapeString(safetext.Line(text))
+	return html.EscapeString(text.Line(s))
 }
 
-func inertLines(text string) string {
-	lines := strings.Split(safetext.Block(text), "\n")
+func inertLines(s string) string {
+	lines := strings.Split(text.Block(s), "\n")
 	if len(lines) > summaryLines {
 		lines = append(lines[:summaryLines], fmt.Sprintf("(%d more lines)", len(lines)-summaryLines))
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/onsi/ginkgo/v2/reporters"
 	"github.com/onsi/ginkgo/v2/types"
 
-	"github.com/allpods/allpods/internal/safetext"
+	"github.com/allpods/allpods/internal/text"
 )
 
 // colourLitter is what is left of a colour code after the XML encoder has replaced its escape character.
@@ -61,7 +61,7 @@ func Claim(dir, name string, report types.Report) (string, error) {
 			return path, nil
 		}
 	}
-	return filepath.Join(dir, "junit_"+name+"-"+safetext.Digest(report.SuitePath+"\n"+report.SuiteDescription)+".xml"), nil
+	return filepath.Join(dir, "junit_"+name+"-"+text.Digest(report.SuitePath+"\n"+report.SuiteDescription)+".xml"), nil
 }
 
 func read(path string) (suites reporters.JUnitTestSuites, err error) {
@@ -96,7 +96,7 @@ func clean(test *reporters.JUnitTestCase) {
 			test.Properties = nil
 		}
 	}
-	for _, text := range texts {
-		*text = safetext.Block(colourLitter.ReplaceAllString(*text, ""))
+	for _, words := range texts {
+		*words = text.Block(colourLitter.ReplaceAllString(*words, ""))
 	}
 }

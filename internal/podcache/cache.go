@@ -46,7 +46,7 @@ type Listener struct {
 // Cache is the pods and controllers of one Scope.
 type Cache struct {
 	index
-	conn     *conn.Conn
+	conn     *Cluster
 	scope    Scope
 	listener Listener
 
@@ -68,7 +68,7 @@ type Cache struct {
 }
 
 // New returns an empty Cache, whose watches end with ctx or Close.
-func New(ctx context.Context, c *conn.Conn, scope Scope, listener Listener) *Cache {
+func New(ctx context.Context, c *Cluster, scope Scope, listener Listener) *Cache {
 	cache := &Cache{
 		index: newIndex(), conn: c, scope: scope, listener: listener,
 		owners:     map[schema.GroupKind]*feed{},

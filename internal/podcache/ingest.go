@@ -54,7 +54,7 @@ func (c *Cache) condense(ctx context.Context, f *feed, object metav1.Object) *ve
 		record, _ := verdict.NewController(object) // a typed feed yields only the kinds that this takes
 		return record
 	}
-	rule := c.conn.Rule(f.resource.GroupKind())
+	rule := c.conn.rules[f.resource.GroupKind()]
 	scale, err := c.scaleOf(ctx, f, custom)
 	if err != nil && rule.DesiredPods == nil {
 		return verdict.Unreadable(custom, err)
@@ -87,7 +87,8 @@ func (c *Cache) putPodObject(object *corev1.Pod) {
 // condensePod dates a restart by its first sighting on this connection. Estimates differ by a second or two,
 // and a pod that counted for one assertion must not be too young for the next.
 func (c *Cache) condensePod(object *corev1.Pod, previous *verdict.Pod) *verdict.Pod {
-	now := c.conn.Now()
+	now := verdict.Moment{Local: time.Now()}
+	now.Cluster = c.conn.ServerTime(now.Local)
 	pod := verdict.NewPod(object, previous, now)
 	if pod.Restarts() == 0 || pod.Standing() != workload.Counted {
 		return pod
@@ -97,12 +98,12 @@ func (c *Cache) condensePod(object *corev1.Pod, previous *verdict.Pod) *verdict.
 		restarts int
 	}
 	key := run{pod.UID, pod.Restarts()}
-	if first, seen := c.conn.Restarts().Get(key); seen {
+	if first, seen := c.conn.restarts.Get(key); seen {
 		return verdict.NewPod(object, first.(*verdict.Pod), now)
 	}
 	first := *pod
 	first.Object = nil
-	c.conn.Restarts().Add(key, &first, time.Hour)
+	c.conn.restarts.Add(key, &first, time.Hour)
 	return pod
 }
 

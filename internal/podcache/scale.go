@@ -13,7 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/allpods/allpods/internal/conn"
-	"github.com/allpods/allpods/internal/field"
+	"github.com/allpods/allpods/internal/health"
 	"github.com/allpods/allpods/internal/verdict"
 )
 
@@ -83,8 +83,8 @@ func (c *Cache) readScalePaths(ctx context.Context, resource conn.Resource) *sca
 func (p scalePaths) read(object *unstructured.Unstructured) (*verdict.Scale, error) {
 	var scale verdict.Scale
 	var specErr, statusErr error
-	scale.Replicas, specErr = field.Count(object.Object, p.spec...)
-	scale.Reported, statusErr = field.Count(object.Object, p.status...)
+	scale.Replicas, specErr = health.Count(object.Object, p.spec...)
+	scale.Reported, statusErr = health.Count(object.Object, p.status...)
 	scale.Selector, _, _ = unstructured.NestedString(object.Object, p.selector...) // only ever a hint
 	return &scale, errors.Join(specErr, statusErr)
 }

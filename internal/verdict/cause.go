@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/allpods/allpods/framework/workload"
-	"github.com/allpods/allpods/internal/prose"
+	"github.com/allpods/allpods/internal/text"
 )
 
 // causeOf reads why a pod is not ready from the pod alone. It returns the zero Cause for a ready pod.
@@ -171,7 +171,7 @@ func exitCause(status *corev1.ContainerStatus, role string) workload.Cause {
 		}
 	}
 	if cause.Restarts > 0 {
-		cause.Message += ", " + prose.Count(cause.Restarts, "restart")
+		cause.Message += ", " + text.Count(cause.Restarts, "restart")
 	}
 	return cause
 }

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/allpods/allpods/framework/workload"
-	"github.com/allpods/allpods/internal/prose"
+	"github.com/allpods/allpods/internal/text"
 )
 
 // Scale is what the scale subresource tells of a custom object. A nil field is not set on the object.
@@ -100,7 +100,7 @@ func (r *custom) desiredPods(j *judgement, n *node, have int, children []childSi
 	}
 	groups := have > *replicas && *replicas > 0 && (n.root && j.criteria.PodCount != nil || reported != nil && r.countsGroups(n, children))
 	if reported != nil && (*reported > *replicas || *reported < *replicas && (groups || have != *reported)) {
-		j.problem(n, "Scaling", "it asks for %s and reports %d", prose.Count(*replicas, "replica"), *reported)
+		j.problem(n, "Scaling", "it asks for %s and reports %d", text.Count(*replicas, "replica"), *reported)
 	}
 	if groups || have > *replicas && reported != nil && *reported < *replicas { // the latter is on its way up, in groups
 		return have

@@ -8,22 +8,22 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/allpods/allpods/framework/workload"
-	"github.com/allpods/allpods/internal/field"
+	"github.com/allpods/allpods/internal/health"
 )
 
 // read takes from a custom object what its KindRule gives, and the conventional fields for the rest.
 func (r *custom) read(object *unstructured.Unstructured, scale *Scale, taught workload.KindRule) (err error) {
-	if r.observed, err = field.Generation(object.Object, "status", "observedGeneration"); err != nil {
+	if r.observed, err = health.Generation(object.Object, "status", "observedGeneration"); err != nil {
 		return err
 	}
 	switch {
 	case scale != nil:
 		r.scale = *scale
 	case taught.DesiredPods == nil:
-		if r.scale.Replicas, err = field.Count(object.Object, "spec", "replicas"); err != nil {
+		if r.scale.Replicas, err = health.Count(object.Object, "spec", "replicas"); err != nil {
 			return err
 		}
-		if r.scale.Reported, err = field.Count(object.Object, "status", "replicas"); err != nil {
+		if r.scale.Reported, err = health.Count(object.Object, "status", "replicas"); err != nil {
 			return err
 		}
 	}
@@ -49,7 +49,7 @@ func whyUnsettled(object *unstructured.Unstructured, taught workload.KindRule) (
 		}
 		return "", nil
 	}
-	conditions, err := field.Conditions(object.Object)
+	conditions, err := health.Conditions(object.Object)
 	for _, c := range conditions {
 		switch {
 		case c.Type != "Ready" && c.Type != "Available":

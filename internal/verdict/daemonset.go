@@ -4,7 +4,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/allpods/allpods/framework/workload"
-	"github.com/allpods/allpods/internal/prose"
+	"github.com/allpods/allpods/internal/text"
 )
 
 type daemonSet struct {
@@ -50,7 +50,7 @@ func (r *daemonSet) assess(j *judgement, n *node) {
 	down := min(r.misplaced, unready)
 	desired := r.eligible + down
 	if misplaced := r.misplaced - down; misplaced > 0 && occupied(n.pods) > desired {
-		j.problem(n, "Misscheduled", "%s on a node that is no longer eligible, after a new taint or label", prose.Count(misplaced, "pod"))
+		j.problem(n, "Misscheduled", "%s on a node that is no longer eligible, after a new taint or label", text.Count(misplaced, "pod"))
 	}
 	j.replicas(n, desired)
 	j.uncreated(n, j.expect(n, desired, occupied(n.pods)), "")

@@ -8,7 +8,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/allpods/allpods/framework/workload"
-	"github.com/allpods/allpods/internal/prose"
+	"github.com/allpods/allpods/internal/text"
 )
 
 type deployment struct {
@@ -80,7 +80,7 @@ func (r *deployment) assess(j *judgement, n *node) {
 		j.reason(n, "Paused", workload.Held, "it is paused")
 	}
 	if requested != r.desired && observed && have == r.desired {
-		j.problem(n, "Scaling", "its ReplicaSets still ask for %s, not %d", prose.Count(requested, "pod"), r.desired)
+		j.problem(n, "Scaling", "its ReplicaSets still ask for %s, not %d", text.Count(requested, "pod"), r.desired)
 	}
 	if newest == nil {
 		if r.refusal != "" {

@@ -9,49 +9,49 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/allpods/allpods/framework/workload"
-	"github.com/allpods/allpods/internal/sample"
+	"github.com/allpods/allpods/internal/fakeapi"
 	"github.com/allpods/allpods/internal/verdict"
 )
 
 func TestDeployment(t *testing.T) {
-	web := sample.Deployment(2)
-	rs, old := sample.ReplicaSet(web, "v1", 2), sample.ReplicaSet(web, "v0", 0)
-	a, b := sample.Pod(rs, "a"), sample.Pod(rs, "b")
-	changed := func(change func(*appsv1.Deployment)) *appsv1.Deployment { return sample.With(web.DeepCopy(), change) }
-	stranger := sample.ReplicaSet(nil, "other", 1)
-	newTemplate := func(d *appsv1.Deployment) { d.Spec.Template, d.Spec.Paused = sample.Template("v2"), true }
+	web := fakeapi.Deployment(2)
+	rs, old := fakeapi.ReplicaSet(web, "v1", 2), fakeapi.ReplicaSet(web, "v0", 0)
+	a, b := fakeapi.Pod(rs, "a"), fakeapi.Pod(rs, "b")
+	changed := func(change func(*appsv1.Deployment)) *appsv1.Deployment { return fakeapi.With(web.DeepCopy(), change) }
+	stranger := fakeapi.ReplicaSet(nil, "other", 1)
+	newTemplate := func(d *appsv1.Deployment) { d.Spec.Template, d.Spec.Paused = fakeapi.Template("v2"), true }
 	gone := func(s *verdict.Snapshot) { s.Root.Gone = true }
 
 	judgeAll(t, []verdictCase{
 		{name: "settled", objects: objects{web, rs, a, b}},
 		{name: "a pod is missing", objects: objects{web, rs, a}, fails: "1 pod not yet created"},
-		{name: "a pod is unready", objects: objects{web, rs, a, sample.Pod(rs, "b", sample.Unready)}, fails: "1 of 2 ready"},
+		{name: "a pod is unready", objects: objects{web, rs, a, fakeapi.Pod(rs, "b", fakeapi.Unready)}, fails: "1 of 2 ready"},
 		{name: "never observed", objects: objects{changed(func(d *appsv1.Deployment) { d.Status.ObservedGeneration = 0 })}, fails: "envtest"},
 		{name: "a newer spec", objects: objects{changed(func(d *appsv1.Deployment) { d.Generation = 2 }), rs, a, b}, fails: "has not seen the spec"},
 		{name: "its ReplicaSet has a newer spec", fails: "ReplicaSet web-v1: its controller has not seen",
-			objects: objects{web, sample.With(rs.DeepCopy(), func(r *appsv1.ReplicaSet) { r.Generation = 2 }), a, b}},
-		{name: "a stranger with its labels does not count", objects: objects{web, rs, a, stranger, sample.Pod(stranger, "x")}, fails: "1 of 2 ready"},
-		{name: "nor does it block", objects: objects{web, rs, a, b, stranger, sample.Pod(stranger, "x", sample.Terminating)}},
-		{name: "a pod of a deleted ReplicaSet blocks", objects: objects{web, rs, a, b, sample.Pod(old, "x")}, fails: "ReplicaSet web-v0 is deleted"},
+			objects: objects{web, fakeapi.With(rs.DeepCopy(), func(r *appsv1.ReplicaSet) { r.Generation = 2 }), a, b}},
+		{name: "a stranger with its labels does not count", objects: objects{web, rs, a, stranger, fakeapi.Pod(stranger, "x")}, fails: "1 of 2 ready"},
+		{name: "nor does it block", objects: objects{web, rs, a, b, stranger, fakeapi.Pod(stranger, "x", fakeapi.Terminating)}},
+		{name: "a pod of a deleted ReplicaSet blocks", objects: objects{web, rs, a, b, fakeapi.Pod(old, "x")}, fails: "ReplicaSet web-v0 is deleted"},
 		{name: "and does not count", objects: objects{web, a, b}, fails: "0 of 2 ready"},
-		{name: "an old pod", objects: objects{web, rs, old, a, sample.Pod(old, "x")}, fails: "1 outdated"},
+		{name: "an old pod", objects: objects{web, rs, old, a, fakeapi.Pod(old, "x")}, fails: "1 outdated"},
 		{name: "any revision", criteria: verdict.Criteria{AnyRevision: true},
-			objects: objects{web, sample.ReplicaSet(web, "v1", 1), sample.ReplicaSet(web, "v0", 1), a, sample.Pod(old, "x")}},
-		{name: "an old ReplicaSet still wants a pod", objects: objects{web, rs, sample.ReplicaSet(web, "v0", 1), a, b}, fails: "still ask for 3 pods"},
-		{name: "admission rewrote the image", objects: objects{web, rs, a, sample.Pod(rs, "b", func(p *corev1.Pod) { p.Spec.Containers[0].Image = "mirror" })}},
+			objects: objects{web, fakeapi.ReplicaSet(web, "v1", 1), fakeapi.ReplicaSet(web, "v0", 1), a, fakeapi.Pod(old, "x")}},
+		{name: "an old ReplicaSet still wants a pod", objects: objects{web, rs, fakeapi.ReplicaSet(web, "v0", 1), a, b}, fails: "still ask for 3 pods"},
+		{name: "admission rewrote the image", objects: objects{web, rs, a, fakeapi.Pod(rs, "b", func(p *corev1.Pod) { p.Spec.Containers[0].Image = "mirror" })}},
 		{name: "paused before a new template", objects: objects{changed(newTemplate), rs, a, b}, fails: "it is paused"},
 		{name: "paused and settled", objects: objects{changed(func(d *appsv1.Deployment) { d.Spec.Paused = true }), rs, a, b}},
-		{name: "a surplus", objects: objects{web, rs, a, b, sample.Pod(rs, "c")}, criteria: verdict.Criteria{AllowUnready: 1}, fails: "1 pod too many"},
-		{name: "a terminating pod", objects: objects{web, rs, a, b, sample.Pod(rs, "c", sample.Terminating)}, fails: "grace period is 30s"},
-		{name: "ignored", objects: objects{web, rs, a, b, sample.Pod(rs, "c", sample.Terminating)}, criteria: verdict.Criteria{IgnoreTerminating: true}},
-		{name: "an evicted pod", objects: objects{web, rs, a, b, sample.Pod(rs, "c", sample.Finished(corev1.PodFailed))}},
+		{name: "a surplus", objects: objects{web, rs, a, b, fakeapi.Pod(rs, "c")}, criteria: verdict.Criteria{AllowUnready: 1}, fails: "1 pod too many"},
+		{name: "a terminating pod", objects: objects{web, rs, a, b, fakeapi.Pod(rs, "c", fakeapi.Terminating)}, fails: "grace period is 30s"},
+		{name: "ignored", objects: objects{web, rs, a, b, fakeapi.Pod(rs, "c", fakeapi.Terminating)}, criteria: verdict.Criteria{IgnoreTerminating: true}},
+		{name: "an evicted pod", objects: objects{web, rs, a, b, fakeapi.Pod(rs, "c", fakeapi.Finished(corev1.PodFailed))}},
 		{name: "deletion outranks the phase", fails: "1 terminating",
-			objects: objects{web, rs, a, b, sample.Pod(rs, "c", sample.Finished(corev1.PodFailed), sample.Terminating)}},
-		{name: "one may be unready", objects: objects{web, rs, a, sample.Pod(rs, "b", sample.Unready)}, criteria: verdict.Criteria{AllowUnready: 1}},
+			objects: objects{web, rs, a, b, fakeapi.Pod(rs, "c", fakeapi.Finished(corev1.PodFailed), fakeapi.Terminating)}},
+		{name: "one may be unready", objects: objects{web, rs, a, fakeapi.Pod(rs, "b", fakeapi.Unready)}, criteria: verdict.Criteria{AllowUnready: 1}},
 		{name: "never all", objects: objects{web, rs}, criteria: verdict.Criteria{AllowUnready: 5}, fails: "0 of 2 ready"},
-		{name: "zero", objects: sample.Web(0), fails: "AllowingZero"},
-		{name: "zero allowed", objects: sample.Web(0), criteria: verdict.Criteria{AllowZero: true}},
-		{name: "zero pinned", objects: sample.Web(0), criteria: verdict.Criteria{Replicas: ptr.To(0)}},
+		{name: "zero", objects: fakeapi.Web(0), fails: "AllowingZero"},
+		{name: "zero allowed", objects: fakeapi.Web(0), criteria: verdict.Criteria{AllowZero: true}},
+		{name: "zero pinned", objects: fakeapi.Web(0), criteria: verdict.Criteria{Replicas: ptr.To(0)}},
 		{name: "pinned otherwise", objects: objects{web, rs, a, b}, criteria: verdict.Criteria{Replicas: ptr.To(1)}, fails: "2 replicas, not 1"},
 		{name: "counters behind", objects: objects{changed(func(d *appsv1.Deployment) { d.Status.AvailableReplicas = 1 }), rs, a, b}, fails: "still counts 2 pods, 1 available"},
 		{name: "minReadySeconds", fails: "minReadySeconds (30)",
@@ -65,21 +65,21 @@ func TestDeployment(t *testing.T) {
 func TestProgressDeadline(t *testing.T) {
 	for name, c := range map[string]struct {
 		set      string
-		pod      sample.Change
+		pod      fakeapi.Change
 		hopeless bool
 	}{
-		"current":                  {"web-v1", sample.Unready, true},
-		"left over by a rollback":  {"web-v2", sample.Unready, false},
-		"the pods have since come": {"web-v1", sample.Restarted(1, sample.Epoch, 0), false},
+		"current":                  {"web-v1", fakeapi.Unready, true},
+		"left over by a rollback":  {"web-v2", fakeapi.Unready, false},
+		"the pods have since come": {"web-v1", fakeapi.Restarted(1, fakeapi.Epoch, 0), false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			web := sample.Deployment(1)
+			web := fakeapi.Deployment(1)
 			web.Status.Conditions = []appsv1.DeploymentCondition{{
 				Type: appsv1.DeploymentProgressing, Status: corev1.ConditionFalse,
 				Reason: "ProgressDeadlineExceeded", Message: `ReplicaSet "` + c.set + `" has timed out progressing.`,
 			}}
-			rs := sample.ReplicaSet(web, "v1", 1)
-			state, err := verdict.Judge(snapshotOf(t, workload.KindRule{}, objects{web, rs, sample.Pod(rs, "a", c.pod)}), verdict.Criteria{})
+			rs := fakeapi.ReplicaSet(web, "v1", 1)
+			state, err := verdict.Judge(snapshotOf(t, workload.KindRule{}, objects{web, rs, fakeapi.Pod(rs, "a", c.pod)}), verdict.Criteria{})
 			g := NewWithT(t)
 			g.Expect(err).NotTo(HaveOccurred())
 			g.Expect(len(state.Problems) > 0 && state.Problems[0].Outlook == workload.Hopeless).To(Equal(c.hopeless), state.String())

@@ -8,17 +8,16 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/allpods/allpods/framework/workload"
-	"github.com/allpods/allpods/internal/memapi"
-	"github.com/allpods/allpods/internal/sample"
+	"github.com/allpods/allpods/internal/fakeapi"
 	"github.com/allpods/allpods/internal/verdict"
 )
 
-type objects = []memapi.Object
+type objects = []fakeapi.Object
 
 // snapshotOf takes the first object as the workload.
 func snapshotOf(t *testing.T, rule workload.KindRule, all objects) verdict.Snapshot {
 	t.Helper()
-	s := verdict.Snapshot{Now: sample.Epoch, Nodes: map[string]*corev1.Node{}}
+	s := verdict.Snapshot{Now: fakeapi.Epoch, Nodes: map[string]*corev1.Node{}}
 	for i, object := range all {
 		var controller *verdict.Controller
 		switch o := object.(type) {
@@ -31,7 +30,7 @@ func snapshotOf(t *testing.T, rule workload.KindRule, all objects) verdict.Snaps
 		case *unstructured.Unstructured:
 			controller = verdict.NewCustomController(o, nil, rule)
 		case *corev1.Pod:
-			s.Pods = append(s.Pods, verdict.NewPod(o, nil, verdict.Moment{Local: sample.Epoch, Cluster: sample.Epoch}))
+			s.Pods = append(s.Pods, verdict.NewPod(o, nil, verdict.Moment{Local: fakeapi.Epoch, Cluster: fakeapi.Epoch}))
 			if i > 0 {
 				continue
 			}

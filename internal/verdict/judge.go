@@ -13,7 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/allpods/allpods/framework/workload"
-	"github.com/allpods/allpods/internal/prose"
+	"github.com/allpods/allpods/internal/text"
 )
 
 // Snapshot is what [Judge] looks at. It may hold pods and controllers of other workloads too.
@@ -130,7 +130,7 @@ func (j *judgement) applyPins() {
 	replicas, pods := j.criteria.Replicas, j.criteria.PodCount
 	if replicas != nil && pods != nil && *replicas != *pods && j.Exists && !j.mayCountGroups {
 		j.err = fmt.Errorf("the options contradict each other: its replicas are pods, so it cannot have %s and %s; keep one of ToReplicas and WithPodCount",
-			prose.Count(*replicas, "replica"), prose.Count(*pods, "pod"))
+			text.Count(*replicas, "replica"), text.Count(*pods, "pod"))
 	}
 	if j.Replicas == nil {
 		pods = cmp.Or(pods, replicas)
@@ -139,11 +139,11 @@ func (j *judgement) applyPins() {
 			j.Desired = *pods
 		}
 	} else if replicas != nil && *replicas != *j.Replicas {
-		j.problem(nil, "WrongCount", "it asks for %s, not %d", prose.Count(*j.Replicas, "replica"), *replicas)
+		j.problem(nil, "WrongCount", "it asks for %s, not %d", text.Count(*j.Replicas, "replica"), *replicas)
 		return
 	}
 	if pods != nil && *pods != j.Desired {
-		j.problem(nil, "WrongCount", "it comes to %s, not %d", prose.Count(j.Desired, "pod"), *pods)
+		j.problem(nil, "WrongCount", "it comes to %s, not %d", text.Count(j.Desired, "pod"), *pods)
 	}
 }
 

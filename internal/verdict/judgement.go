@@ -8,7 +8,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/allpods/allpods/framework/workload"
-	"github.com/allpods/allpods/internal/prose"
+	"github.com/allpods/allpods/internal/text"
 )
 
 // judgement is a State in the making, with the steps that the kinds' rules share.
@@ -127,7 +127,7 @@ func occupied(pods []*member) int {
 func (j *judgement) expect(n *node, desired, have int) int {
 	j.Desired += desired
 	if have > desired {
-		j.problem(n, "Surplus", "%s too many: it desires %d and has %d", prose.Count(have-desired, "pod"), desired, have)
+		j.problem(n, "Surplus", "%s too many: it desires %d and has %d", text.Count(have-desired, "pod"), desired, have)
 	}
 	missing := max(0, desired-have)
 	j.Missing += missing
@@ -143,9 +143,9 @@ func (j *judgement) uncreated(creator *node, missing int, refusal string) {
 		refusal = events[0].Message
 	}
 	if refusal != "" {
-		j.reason(creator, "FailedCreate", workload.Stuck, "%s cannot be created: %s", prose.Count(missing, "pod"), refusal)
+		j.reason(creator, "FailedCreate", workload.Stuck, "%s cannot be created: %s", text.Count(missing, "pod"), refusal)
 	} else {
-		j.reason(nil, "Missing", workload.Unexplained, "%s not yet created", prose.Count(missing, "pod"))
+		j.reason(nil, "Missing", workload.Unexplained, "%s not yet created", text.Count(missing, "pod"))
 	}
 }
 
@@ -161,7 +161,7 @@ func (j *judgement) agree(n *node, desired int, reported counters) {
 	if reported.replicas <= desired && reported.available >= desired-j.criteria.AllowUnready {
 		return
 	}
-	behind := about(n, "StatusBehind", workload.Passing, "its status still counts %s, %d available", prose.Count(reported.replicas, "pod"), reported.available)
+	behind := about(n, "StatusBehind", workload.Passing, "its status still counts %s, %d available", text.Count(reported.replicas, "pod"), reported.available)
 	if reported.minReadySeconds == 0 {
 		j.behind = append(j.behind, behind)
 		return

@@ -19,14 +19,6 @@ type Moment struct {
 	Cluster time.Time
 }
 
-// Skew returns how far the cluster's clock is ahead. It is read in whole seconds, so a small difference is none.
-func (m Moment) Skew() time.Duration {
-	if skew := m.Cluster.Sub(m.Local); !m.Cluster.IsZero() && skew.Abs() > 2*time.Second {
-		return skew
-	}
-	return 0
-}
-
 // Owner is the controller reference of an object. It is the zero value if there is none.
 type Owner struct {
 	APIVersion, Kind, Name string

@@ -8,7 +8,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/allpods/allpods/framework/workload"
-	"github.com/allpods/allpods/internal/prose"
+	"github.com/allpods/allpods/internal/text"
 )
 
 type statefulSet struct {
@@ -81,10 +81,10 @@ func (r *statefulSet) assess(j *judgement, n *node) {
 
 func (r *statefulSet) missingNames(n *node, filled map[int]bool, missing int) string {
 	var names []string
-	for index := 0; len(names) < min(missing, prose.Few); index++ {
+	for index := 0; len(names) < min(missing, text.Few); index++ {
 		if !filled[index] {
 			names = append(names, n.Name+"-"+strconv.Itoa(r.first+index))
 		}
 	}
-	return prose.FirstFew(names, missing)
+	return text.FirstFew(names, missing)
 }

@@ -7,7 +7,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/allpods/allpods/framework/workload"
-	"github.com/allpods/allpods/internal/sample"
+	"github.com/allpods/allpods/internal/fakeapi"
 	"github.com/allpods/allpods/internal/verdict"
 )
 
@@ -32,16 +32,16 @@ func TestSteadyWindow(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
-			seen := verdict.Moment{Local: sample.Epoch, Cluster: sample.Epoch.Add(c.skew)}
-			pod := sample.Pod(nil, "solo", sample.Restarted(1, seen.Cluster.Add(-c.age), c.lastRun))
+			seen := verdict.Moment{Local: fakeapi.Epoch, Cluster: fakeapi.Epoch.Add(c.skew)}
+			pod := fakeapi.Pod(nil, "solo", fakeapi.Restarted(1, seen.Cluster.Add(-c.age), c.lastRun))
 			var previous *verdict.Pod
 			if c.witnessed {
-				previous = verdict.NewPod(sample.Pod(nil, "solo"), nil, seen)
+				previous = verdict.NewPod(fakeapi.Pod(nil, "solo"), nil, seen)
 			}
 			snapshot := snapshotOf(t, workload.KindRule{}, objects{pod})
 			snapshot.Pods = []*verdict.Pod{verdict.NewPod(pod, previous, seen)}
 			runningAfter := func(d time.Duration) bool {
-				snapshot.Now = sample.Epoch.Add(d)
+				snapshot.Now = fakeapi.Epoch.Add(d)
 				state, err := verdict.Judge(snapshot, verdict.Criteria{})
 				g.Expect(err).NotTo(HaveOccurred())
 				return state.Running

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/allpods/allpods/framework/workload"
@@ -200,3 +201,21 @@ func (f *forest) controller(uid types.UID) *Controller {
 }
 
 func byName(a, b *Controller) int { return cmp.Compare(a.Name, b.Name) }
+
+// PodsOf returns the pods of a snapshot's workload, by namespace and name, without judging them.
+func PodsOf(s Snapshot) []*Pod {
+	var pods []*Pod
+	if s.Root != nil {
+		newForest(s).grow(s.Root).walk(func(m *member) { pods = append(pods, m.record) })
+	} else {
+		pods = matching(s.Pods, s.Selector)
+	}
+	slices.SortFunc(pods, func(a, b *Pod) int { return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name)) })
+	return pods
+}
+
+func matching(pods []*Pod, selector labels.Selector) []*Pod {
+	return slices.DeleteFunc(slices.Clone(pods), func(pod *Pod) bool {
+		return pod.Object == nil || !selector.Matches(labels.Set(pod.Object.Labels))
+	})
+}

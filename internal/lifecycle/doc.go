@@ -1,0 +1,2 @@
+// Package lifecycle starts and ends clusters and namespaces, without Ginkgo.
+package lifecycle

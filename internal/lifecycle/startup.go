@@ -1,0 +1,133 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/allpods/allpods/internal/conn"
+)
+
+// A server that is still starting refuses and drops watches, and the lists are tiny, so this polls.
+const (
+	pollInterval   = 100 * time.Millisecond
+	requestTimeout = 10 * time.Second
+)
+
+// Check returns nil, or what the cluster still lacks.
+type Check func(context.Context, kubernetes.Interface) error
+
+// Client returns a client with no rate limit for the current context of a kubeconfig file.
+func Client(kubeconfig []byte) (kubernetes.Interface, error) {
+	config, err := clientcmd.RESTConfigFromKubeConfig(kubeconfig)
+	if err != nil {
+		return nil, fmt.Errorf("reading the cluster's kubeconfig: %w", err)
+	}
+	config.QPS = -1
+	config.Timeout = requestTimeout
+	config.WarningHandler = rest.NoWarnings{}
+	return kubernetes.NewForConfig(config)
+}
+
+// Await blocks until each check has passed, in turn. If ctx ends first, the error says what was lacking.
+func Await(ctx context.Context, client kubernetes.Interface, checks ...Check) error {
+	ctx = conn.Quiet(ctx)
+	for _, check := range checks {
+		for lacking := check(ctx, client); lacking != nil; {
+			select {
+			case <-ctx.Done():
+				return fmt.Errorf("%w\nstill waiting: %s", context.Cause(ctx), lacking.Error())
+			case <-time.After(pollInterval):
+			}
+			// A request that was cut short says less than the one before it.
+			if err := check(ctx, client); err == nil || ctx.Err() == nil {
+				lacking = err
+			}
+		}
+	}
+	return nil
+}
+
+// API checks that the API server is ready.
+func API(ctx context.Context, client kubernetes.Interface) error {
+	if err := client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error(); err != nil {
+		return fmt.Errorf("the API server is not ready: %w", err)
+	}
+	return nil
+}
+
+// ServiceAccount checks for the default ServiceAccount, without which a pod is refused.
+func ServiceAccount(ctx context.Context, client kubernetes.Interface) error {
+	_, err := client.CoreV1().ServiceAccounts(metav1.NamespaceDefault).Get(ctx, "default", metav1.GetOptions{})
+	return err
+}
+
+// Nodes checks that at least count nodes exist and that pods can be scheduled to each.
+func Nodes(count int) Check { return nodes(count, checkReady) }
+
+// NodesRegistered checks that at least count nodes exist.
+func NodesRegistered(count int) Check {
+	return nodes(count, func(*corev1.Node) error { return nil })
+}
+
+func nodes(count int, check func(*corev1.Node) error) Check {
+	return func(ctx context.Context, client kubernetes.Interface) error {
+		list, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return err
+		}
+		if len(list.Items) < count {
+			return fmt.Errorf("%d of %d nodes have joined", len(list.Items), count)
+		}
+		for i := range list.Items {
+			if err := check(&list.Items[i]); err != nil {
+				return fmt.Errorf("node %s is not ready: %w", list.Items[i].Name, err)
+			}
+		}
+		return nil
+	}
+}
+
+func checkReady(node *corev1.Node) error {
+	i := slices.IndexFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady })
+	if i < 0 {
+		return errors.New("it has reported no status")
+	}
+	if ready := node.Status.Conditions[i]; ready.Status != corev1.ConditionTrue {
+		return fmt.Errorf("%s: %s", ready.Reason, ready.Message)
+	}
+	// The taint goes a moment after the condition has changed.
+	for _, taint := range node.Spec.Taints {
+		if taint.Key == corev1.TaintNodeNotReady || taint.Key == corev1.TaintNodeUnreachable {
+			return fmt.Errorf("it has the taint %s", taint.Key)
+		}
+	}
+	return nil
+}
+
+// Tail returns the last lines of a program's output, set off as a quotation for an error message.
+func Tail(output []byte) string {
+	const maxLines, maxLineLength = 20, 400
+	text := strings.TrimSpace(string(output))
+	if text == "" {
+		return ""
+	}
+	lines := strings.Split(text, "\n")
+	var tail strings.Builder
+	for _, line := range lines[max(0, len(lines)-maxLines):] {
+		if len(line) > maxLineLength {
+			line = line[:maxLineLength] + "..."
+		}
+		tail.WriteString("\n  | " + strings.ToValidUTF8(strings.TrimRight(line, "\r"), ""))
+	}
+	return tail.String()
+}

@@ -1,0 +1,41 @@
+package podcache
+
+import (
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/cache"
+
+	"github.com/allpods/allpods/framework/workload"
+	"github.com/allpods/allpods/internal/conn"
+)
+
+// Cluster is the inside of a kube.Cluster: a connection, and what all its waits share. It is safe for concurrent use.
+type Cluster struct {
+	*conn.Conn
+	// rules are what the user taught about custom kinds.
+	rules map[schema.GroupKind]workload.KindRule
+	// Recent holds answers that polled matchers would ask for again and again. No verdict depends on them.
+	Recent *cache.LRUExpireCache
+	// restarts holds the first sighting of each restarted pod, so that all waits agree on when it begins to count.
+	restarts *cache.LRUExpireCache
+}
+
+// Handle lets kube.Cluster carry a [Cluster] out of sight: embedded, it adds no exported name.
+type Handle struct{ cluster *Cluster }
+
+func (h Handle) inside() *Cluster { return h.cluster }
+
+// NewHandle returns the handle of a new Cluster.
+func NewHandle(c *conn.Conn, rules map[schema.GroupKind]workload.KindRule) Handle {
+	return Handle{&Cluster{Conn: c, rules: rules, Recent: cache.NewLRUExpireCache(64), restarts: cache.NewLRUExpireCache(4096)}}
+}
+
+// ClusterOf returns the inside of a *kube.Cluster, and nil for one that is nil or was never connected.
+func ClusterOf[T any, Holder interface {
+	*T
+	inside() *Cluster
+}](holder Holder) *Cluster {
+	if holder == nil {
+		return nil
+	}
+	return holder.inside()
+}

@@ -1,0 +1,2 @@
+// Package podlog reads the logs of containers.
+package podlog

@@ -1,0 +1,133 @@
+package wait
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/allpods/allpods/internal/podcache"
+)
+
+const (
+	// nudgeAfter is how long a watch may be behind a list before it is opened anew.
+	nudgeAfter = 2 * time.Second
+	// maxLag is how long it may be behind before it counts as a gap.
+	maxLag = 20 * time.Second
+	// A judgement visits every pod, so from largeWorkload pods on it is followed by a rest of so many times its length.
+	largeWorkload, restPerJudgement = 200, 50
+)
+
+// sleep blocks until an event has been applied, or it is time to look again.
+func (w *attempt) sleep(until time.Time) error {
+	w.cache.Watch()
+	if w.goal.WakeAt.After(w.judged) {
+		until = earliest(until, w.goal.WakeAt)
+	}
+	var due <-chan time.Time
+	if until = earliest(until, w.state.ChangesAt); !until.IsZero() {
+		timer := time.NewTimer(time.Until(until))
+		defer timer.Stop()
+		due = timer.C
+	}
+	select {
+	case <-w.ctx.Done():
+		return w.cannotObserve(fmt.Errorf("the wait was cancelled: %w", context.Cause(w.ctx)))
+	case <-due:
+	case <-w.goal.Wake:
+	case update := <-w.cache.Updates():
+		if err := w.apply(update); err != nil {
+			return err
+		}
+		if w.goal.Guard == nil && w.goal.SelfEvident == nil {
+			return w.batch(earliest(until, w.judged.Add(restPerJudgement*w.judging)))
+		}
+	}
+	return nil
+}
+
+// batch applies more events where only the latest state matters, so that they share one judgement: those that are
+// queued, and for a large workload those that come by end, unless its pods begin to look right.
+func (w *attempt) batch(end time.Time) error {
+	for queued := len(w.cache.Updates()); queued > 0; queued-- {
+		if err := w.apply(<-w.cache.Updates()); err != nil {
+			return err
+		}
+	}
+	if len(w.state.Pods) < largeWorkload || !w.scope.Root.Typed {
+		return nil
+	}
+	timer := time.NewTimer(time.Until(end))
+	defer timer.Stop()
+	for w.cache.Tally(w.root.UID).RulesOut(w.state.Desired, w.state.Spare) {
+		select {
+		case <-w.ctx.Done():
+			return nil
+		case <-timer.C:
+			return nil
+		case update := <-w.cache.Updates():
+			if err := w.apply(update); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (w *attempt) apply(update podcache.Update) error {
+	return w.read(func(ctx context.Context) error {
+		gap, err := w.cache.Apply(ctx, update)
+		if gap && err == nil && w.goal.Guard != nil {
+			return ErrGap
+		}
+		return err
+	})
+}
+
+func (s *Session) read(do func(context.Context) error) error {
+	ctx, cancel := s.readContext()
+	defer cancel()
+	if err := do(ctx); err != nil {
+		return s.cannotObserve(err)
+	}
+	return nil
+}
+
+func (w *attempt) readAll() error {
+	w.proof = nil
+	if err := w.read(func(ctx context.Context) error { return w.cache.ReadControllers(ctx, true) }); err != nil {
+		return err
+	}
+	w.podsFresh = true
+	return w.readPods()
+}
+
+// readPods brings the pods up to the present. Under a Guard they must come by the watch, so that no state is skipped.
+func (w *attempt) readPods() error {
+	if w.goal.Guard == nil {
+		return w.read(w.cache.ReadPods)
+	}
+	w.cache.Watch()
+	var caughtUp func() bool
+	err := w.read(func(ctx context.Context) (err error) {
+		caughtUp, err = w.cache.PodMark(ctx)
+		return err
+	})
+	nudge, tooLate := time.NewTimer(nudgeAfter), time.NewTimer(maxLag)
+	defer nudge.Stop()
+	defer tooLate.Stop()
+	for err == nil && !caughtUp() {
+		select {
+		case <-w.ctx.Done():
+			err = w.cannotObserve(context.Cause(w.ctx))
+		case <-tooLate.C:
+			err = w.cannotObserve(ErrGap)
+		case <-nudge.C:
+			w.cache.ResumePods()
+		case update := <-w.cache.Updates():
+			if err = w.apply(update); err == nil {
+				_, _, err = w.look()
+			}
+		}
+	}
+	return err
+}
