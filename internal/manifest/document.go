@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -13,23 +14,21 @@ import (
 
 // Position is a place in a manifest. Documents are counted from 1, empty ones not at all.
 type Position struct {
-	File           string
-	Document, Line int
-	// Item is the place in the document's List, from 1, or 0.
-	Item int
+	File     string
+	Document int
+	// Line is 0 for the later objects of a JSON series, and Item for what is not in a List.
+	Line, Item int
 }
 
 func (p Position) String() string {
-	text := fmt.Sprintf("%s: document %d, line %d", p.File, p.Document, p.Line)
-	if p.Item > 0 {
-		text += fmt.Sprintf(", item %d", p.Item)
+	place := fmt.Sprintf("%s: document %d", p.File, p.Document)
+	if p.Line > 0 {
+		place += fmt.Sprintf(", line %d", p.Line)
 	}
-	return text
-}
-
-func (p Position) onLine(line int) Position {
-	p.Line = line
-	return p
+	if p.Item > 0 {
+		place += fmt.Sprintf(", item %d", p.Item)
+	}
+	return place
 }
 
 // Object is one object of a manifest. It has an apiVersion, a kind and a name.
@@ -42,32 +41,26 @@ type Object struct {
 // String names the object and its place, for errors.
 func (o Object) String() string { return fmt.Sprintf("%s: %s %s", o.At, o.GetKind(), o.GetName()) }
 
-// objects returns what a decoded document holds: itself, or the items of a List or an array.
-func objects(value any, at Position) ([]Object, error) {
+// add collects what a decoded document holds: itself, or the items of a List or an array.
+func (p *parser) add(value any) error {
 	items, isList, err := listItems(value)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", at, err)
+		return err
 	}
 	if !isList {
 		object, err := toObject(value)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", at, err)
-		}
-		return []Object{{object, at}}, nil
+		p.objects = append(p.objects, Object{object, p.at})
+		return err
 	}
-	var all []Object
+	outer := p.at.Item
 	for i, item := range items {
-		itemAt := at
-		if at.Item == 0 {
-			itemAt.Item = i + 1
+		p.at.Item = cmp.Or(outer, i+1)
+		if err := p.add(item); err != nil {
+			return err
 		}
-		found, err := objects(item, itemAt)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, found...)
 	}
-	return all, nil
+	p.at.Item = outer
+	return nil
 }
 
 func listItems(value any) (items []any, isList bool, err error) {

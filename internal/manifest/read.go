@@ -1,9 +1,9 @@
+// Package manifest reads manifests and kubeconfigs, applies manifests, and waits for the API that they add.
 package manifest
 
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,10 +18,7 @@ const (
 	maxAliasBytes = 4 << 20
 )
 
-var (
-	errKustomization = errors.New("a kustomization cannot be applied: save the output of `kubectl kustomize` and apply that")
-	errTooDeep       = fmt.Errorf("nested more than %d levels deep", maxDepth)
-)
+var errKustomization = errors.New("a kustomization cannot be applied: save the output of `kubectl kustomize` and apply that")
 
 // Read returns the objects in files and folders, in order. A folder stands for the .yaml, .yml and .json
 // files in and below it that are not hidden, by name. Finding no object at all is an error.
@@ -36,7 +33,11 @@ func Read(paths ...string) ([]Object, error) {
 			return nil, err
 		}
 		for _, file := range files {
-			found, err := readFile(file)
+			data, err := readBounded(file)
+			if err != nil {
+				return nil, err
+			}
+			found, err := Parse(file, data)
 			if err != nil {
 				return nil, err
 			}
@@ -104,61 +105,4 @@ func (w *walker) walk(dir string, info os.FileInfo) error {
 		}
 	}
 	return nil
-}
-
-func readFile(path string) ([]Object, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
-	if err := errors.Join(err, file.Close()); err != nil {
-		return nil, err
-	}
-	return Parse(path, data)
-}
-
-// Parse returns the objects in the contents of a file. Its name is used in errors,
-// and one that ends in .json must hold JSON.
-func Parse(name string, data []byte) ([]Object, error) {
-	if len(data) > maxFileBytes {
-		return nil, fmt.Errorf("%s is larger than %d MiB: split it into several files", name, maxFileBytes>>20)
-	}
-	text, err := Decode(data)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	p := parser{file: name, aliasBudget: maxAliasBytes}
-	if strings.EqualFold(filepath.Ext(name), ".json") {
-		err = p.parseJSON(text, 1)
-	} else {
-		err = p.parseStream(text)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return p.objects, nil
-}
-
-// parser collects the objects of one file.
-type parser struct {
-	file        string
-	documents   int
-	aliasBudget int
-	objects     []Object
-}
-
-// next is the position of the document after the last one added.
-func (p *parser) next(line int) Position {
-	return Position{File: p.file, Document: p.documents + 1, Line: line}
-}
-
-func (p *parser) add(value any, at Position) error {
-	if value == nil {
-		return nil
-	}
-	found, err := objects(value, at)
-	p.documents++
-	p.objects = append(p.objects, found...)
-	return err
 }
