@@ -13,7 +13,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/allpods/allpods/framework/kube"
-	"github.com/allpods/allpods/internal/conn"
+	"github.com/allpods/allpods/internal/manifest"
 )
 
 const existingTimeout = 30 * time.Second
@@ -53,7 +53,7 @@ func loadKubeconfig(path string) (*clientcmdapi.Config, error) {
 	if path == "" {
 		return nil, errors.New("framework.Existing needs the path of a kubeconfig: the current context is never used implicitly")
 	}
-	config, err := conn.ReadKubeconfig(path)
+	config, err := manifest.ReadKubeconfig(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the kubeconfig %s: %w", path, err)
 	}

@@ -1,20 +1,10 @@
 package kube
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/allpods/allpods/internal/conn"
 	"github.com/allpods/allpods/internal/manifest"
 )
 
@@ -25,131 +15,24 @@ import (
 // and the CRDs are awaited. Errors that pass, such as a webhook that is still starting, are retried for at most
 // the cluster's timeout (see [WithTimeout]). Apply blocks until every object is stored, but not for any pod.
 func (c *Cluster) Apply(ctx context.Context, namespace string, paths ...string) error {
-	namespace = cmp.Or(namespace, metav1.NamespaceDefault)
-	if len(validation.IsDNS1123Label(namespace)) > 0 {
-		return fmt.Errorf(`%q is not the name of a namespace: Apply takes a namespace, or "", before the paths`, namespace)
-	}
-	ctx, cancel := c.bound(ctx)
-	defer cancel()
-	a := applier{cluster: c, conn: c.conn(), namespace: namespace}
-	objects, err := manifest.Read(paths...)
-	if err == nil {
-		a.plan = newPlan(objects, namespace)
-		err = a.check(ctx)
-	}
-	if err != nil {
-		return fmt.Errorf("nothing was applied: %w", err)
-	}
-	if err := a.each(ctx, a.plan.first, a.define); err != nil {
-		return fmt.Errorf("applying manifests: %w", err)
-	}
-	a.definedAt = time.Now()
-	if err := a.each(ctx, a.plan.rest, a.store); err != nil {
-		return fmt.Errorf("applying manifests: %w", err)
-	}
-	return nil
+	return manifest.Apply(ctx, c.conn(), namespace, paths...)
 }
 
-// applier is one call of Apply.
-type applier struct {
-	cluster   *Cluster
-	conn      *conn.Conn
-	namespace string
-	plan      plan
-	// mapper is nil when discovery has to be read again.
-	mapper    meta.RESTMapper
-	definedAt time.Time
+// WaitForAPI blocks until the API server is ready and accepts the credentials, for at most the cluster's
+// timeout (see [WithTimeout]). Refused credentials and an untrusted certificate are not waited out.
+func (c *Cluster) WaitForAPI(ctx context.Context) error { return manifest.WaitForAPI(ctx, c.conn()) }
+
+// WaitForAPIService blocks until the APIService of that name, such as "v1beta1.metrics.k8s.io", exists,
+// is Available and answers through the API server, for at most the cluster's timeout (see [WithTimeout]).
+func (c *Cluster) WaitForAPIService(ctx context.Context, name string) error {
+	return manifest.WaitForAPIService(ctx, c.conn(), name)
 }
 
-// each calls step for the objects, in rounds, until it has succeeded for all. An object that has to wait
-// does not hold up those after it, which may be what it waits for.
-func (a *applier) each(ctx context.Context, objects []manifest.Object, step func(context.Context, manifest.Object) error) error {
-	return conn.Retry(ctx, mayPass, func(ctx context.Context) (err error) {
-		if a.mapper == nil {
-			if a.mapper, err = a.conn.Mapper(ctx); err != nil {
-				return err
-			}
-		}
-		var waiting []manifest.Object
-		var first error
-		for _, object := range objects {
-			err := step(ctx, object)
-			if err == nil {
-				continue
-			}
-			if err = fmt.Errorf("%s: %w", object, err); !mayPass(err) {
-				return err
-			}
-			waiting, first = append(waiting, object), cmp.Or(first, err)
-		}
-		if objects = waiting; first == nil {
-			return nil
-		}
-		a.mapper = nil
-		if len(waiting) > 1 {
-			return fmt.Errorf("%w (and %d more waiting)", first, len(waiting)-1)
-		}
-		return first
-	})
-}
-
-// define applies a namespace or a CRD, and succeeds once it can be used.
-func (a *applier) define(ctx context.Context, object manifest.Object) error {
-	live, err := a.send(ctx, object)
-	switch {
-	case err != nil:
-		return err
-	case live.GetDeletionTimestamp() != nil:
-		return notYet{errors.New("an earlier one is still being deleted")}
-	case object.GroupVersionKind().GroupKind() != crdKind:
-		return nil
-	}
-	if names := findCondition(live, "NamesAccepted"); names.Status == "False" {
-		return fmt.Errorf("its names clash with another CRD's: %s", names.Message)
-	}
-	if err := needCondition(live, "Established"); err != nil {
-		return err
-	}
-	for _, kind := range servedKinds(live) {
-		if _, err := a.mapper.RESTMapping(kind.GroupKind(), kind.Version); err != nil {
-			return notYet{err}
-		}
-	}
-	return nil
-}
-
-// store applies any other object.
-func (a *applier) store(ctx context.Context, object manifest.Object) error {
-	_, err := a.send(ctx, object)
-	switch {
-	case err == nil:
-		return nil
-	case meta.IsNoMatchError(err), awaitsSomething(err):
-		return notYet{err}
-	case a.plan.defines(object.GroupVersionKind().GroupKind()) && time.Since(a.definedAt) < cacheLag &&
-		(breaksSchema(err) || apierrors.IsInvalid(err)):
-		return notYet{err} // judged, perhaps, by the CRD's last schema
-	}
-	return err
-}
-
-func (a *applier) send(ctx context.Context, object manifest.Object, dryRun ...string) (*unstructured.Unstructured, error) {
-	kind := object.GroupVersionKind()
-	mapping, err := a.mapper.RESTMapping(kind.GroupKind(), kind.Version)
-	if err != nil {
-		return nil, err
-	}
-	body := object.DeepCopy()
-	if mapping.Scope.Name() == meta.RESTScopeNameRoot {
-		body.SetNamespace("")
-	} else if body.GetNamespace() == "" {
-		body.SetNamespace(a.namespace)
-	}
-	data, err := body.MarshalJSON()
-	if err != nil {
-		return nil, err
-	}
-	force := true
-	return a.conn.Dynamic().Resource(mapping.Resource).Namespace(body.GetNamespace()).Patch(ctx, body.GetName(), types.ApplyPatchType, data,
-		metav1.PatchOptions{FieldManager: "allpods", Force: &force, FieldValidation: metav1.FieldValidationStrict, DryRun: dryRun})
+// WaitForWebhook blocks until an admission webhook is in effect, for at most the cluster's timeout (see [WithTimeout]).
+// It creates probe as a dry run, again and again, until answered returns true for the result: either the admitted
+// object, of the probe's own type, or the refusal. Choose a probe that the webhook refuses or changes, since a
+// cluster without the webhook admits it too. A request that reached no verdict, such as one whose webhook could not
+// be called, is repeated without asking answered. The probe is not modified; its namespace defaults to "default".
+func (c *Cluster) WaitForWebhook(ctx context.Context, probe runtime.Object, answered func(runtime.Object, error) bool) error {
+	return manifest.WaitForWebhook(ctx, c.conn(), probe, answered)
 }

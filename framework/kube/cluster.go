@@ -10,6 +10,7 @@ import (
 
 	"github.com/allpods/allpods/internal/conn"
 	"github.com/allpods/allpods/internal/current"
+	"github.com/allpods/allpods/internal/manifest"
 	"github.com/allpods/allpods/internal/podcache"
 )
 
@@ -50,7 +51,7 @@ func FromKubeconfig(path string, opts ...Option) (*Cluster, error) {
 }
 
 func readKubeconfig(path, kubeContext string) (*rest.Config, error) {
-	file, err := conn.ReadKubeconfig(path)
+	file, err := manifest.ReadKubeconfig(path)
 	if err != nil {
 		return nil, err
 	}

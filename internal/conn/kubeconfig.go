@@ -10,26 +10,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
-
-	"github.com/allpods/allpods/internal/manifest"
 )
-
-// ReadKubeconfig reads that file alone, however it was saved, and makes the paths in it absolute.
-func ReadKubeconfig(path string) (*api.Config, error) {
-	data, err := manifest.ReadText(path)
-	if err != nil {
-		return nil, err
-	}
-	config, err := clientcmd.Load(data)
-	if err != nil {
-		return nil, err
-	}
-	dir, err := filepath.Abs(filepath.Dir(path))
-	if err != nil {
-		return nil, err
-	}
-	return config, clientcmd.ResolvePaths(clientcmd.GetConfigFileReferences(config), dir)
-}
 
 // kubeconfigFile is a private kubeconfig, written when it is first asked for.
 type kubeconfigFile struct {

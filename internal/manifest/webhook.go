@@ -1,4 +1,4 @@
-package kube
+package manifest
 
 import (
 	"cmp"
@@ -17,31 +17,27 @@ import (
 	"github.com/allpods/allpods/internal/conn"
 )
 
-// WaitForWebhook blocks until an admission webhook is in effect, for at most the cluster's timeout (see [WithTimeout]).
-// It creates probe as a dry run, again and again, until answered returns true for the result: either the admitted
-// object, of the probe's own type, or the refusal. Choose a probe that the webhook refuses or changes, since a
-// cluster without the webhook admits it too. A request that reached no verdict, such as one whose webhook could not
-// be called, is repeated without asking answered. The probe is not modified; its namespace defaults to "default".
-func (c *Cluster) WaitForWebhook(ctx context.Context, probe runtime.Object, answered func(runtime.Object, error) bool) error {
+// WaitForWebhook creates probe as a dry run until answered accepts the admitted object or the refusal.
+func WaitForWebhook(ctx context.Context, c *conn.Conn, probe runtime.Object, answered func(runtime.Object, error) bool) error {
 	if value := reflect.ValueOf(probe); value.Kind() != reflect.Pointer || value.IsNil() {
 		return errors.New("WaitForWebhook needs a probe: a pointer to an object that the webhook refuses or changes")
 	}
 	if answered == nil {
 		return errors.New("WaitForWebhook needs a function that recognises the webhook's answer, and got nil")
 	}
-	request, err := c.probeRequest(probe)
+	request, err := probeRequest(c, probe)
 	if err != nil {
 		return fmt.Errorf("WaitForWebhook: %w", err)
 	}
 	var resource conn.Resource
-	err = c.retry(ctx, func(ctx context.Context) (err error) {
+	err = retry(ctx, c, func(ctx context.Context) (err error) {
 		if resource.Kind == "" {
-			if resource, err = c.conn().Resolve(ctx, conn.Address{Kind: request.GroupVersionKind()}); err != nil {
+			if resource, err = c.Resolve(ctx, conn.Address{Kind: request.GroupVersionKind()}); err != nil {
 				return err
 			}
 		}
 		namespace := resource.Scope(cmp.Or(request.GetNamespace(), metav1.NamespaceDefault))
-		result, err := c.conn().Dynamic().Resource(resource.GroupVersionResource).Namespace(namespace).
+		result, err := c.Dynamic().Resource(resource.GroupVersionResource).Namespace(namespace).
 			Create(ctx, request, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		if err != nil {
 			return judgeRefusal(err, answered)
@@ -61,8 +57,8 @@ func (c *Cluster) WaitForWebhook(ctx context.Context, probe runtime.Object, answ
 	return nil
 }
 
-func (c *Cluster) probeRequest(probe runtime.Object) (*unstructured.Unstructured, error) {
-	kind, err := c.conn().KindOf(probe)
+func probeRequest(c *conn.Conn, probe runtime.Object) (*unstructured.Unstructured, error) {
+	kind, err := c.KindOf(probe)
 	if err != nil {
 		return nil, err
 	}
@@ -103,14 +99,4 @@ func judgeRefusal(err error, answered func(runtime.Object, error) bool) error {
 		return nil
 	}
 	return notYet{fmt.Errorf("the probe was refused, but not as expected: %w", err)}
-}
-
-// awaitsSomething reports whether a request was refused for want of something that is usually on its way:
-// a namespace or kind that was just created, a ServiceAccount, or a new quota's first count.
-func awaitsSomething(err error) bool {
-	if deniedByWebhook(err) {
-		return false
-	}
-	return apierrors.IsNotFound(err) || apierrors.IsConflict(err) || apierrors.IsForbidden(err) &&
-		(strings.Contains(err.Error(), "error looking up service account") || strings.Contains(err.Error(), "status unknown for quota"))
 }

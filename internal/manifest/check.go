@@ -1,4 +1,4 @@
-package kube
+package manifest
 
 import (
 	"context"
@@ -13,14 +13,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
-
-	"github.com/allpods/allpods/internal/manifest"
 )
 
 // check tries each object as a dry run, and fails for what the other objects cannot cure.
 func (a *applier) check(ctx context.Context) error {
 	began := time.Now()
-	return a.each(ctx, slices.Concat(a.plan.first, a.plan.rest), func(ctx context.Context, object manifest.Object) error {
+	return a.each(ctx, slices.Concat(a.plan.first, a.plan.rest), func(ctx context.Context, object Object) error {
 		kind := object.GroupVersionKind()
 		if versions := a.plan.versions[kind.GroupKind()]; versions != nil {
 			if !slices.Contains(versions, kind.Version) {
@@ -50,7 +48,7 @@ func (a *applier) unknownKind(ctx context.Context, kind schema.GroupVersionKind,
 		return err
 	}
 	// Discovery leaves out an aggregated API that is still starting.
-	_, groupErr := a.cluster.getPath(ctx, "/apis/"+kind.GroupVersion().String())
+	_, groupErr := getPath(ctx, a.conn, "/apis/"+kind.GroupVersion().String())
 	if apierrors.IsServiceUnavailable(groupErr) {
 		return groupErr
 	}

@@ -1,4 +1,4 @@
-package kube
+package manifest
 
 import (
 	"cmp"
@@ -6,8 +6,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-
-	"github.com/allpods/allpods/internal/manifest"
 )
 
 var (
@@ -25,7 +23,7 @@ var prerequisites = []string{
 
 // plan is the order in which objects are applied, and what they add to the cluster.
 type plan struct {
-	first, rest []manifest.Object
+	first, rest []Object
 	namespaces  []string
 	// versions has the served versions of each kind that has its CRD here.
 	versions map[schema.GroupKind][]string
@@ -34,9 +32,9 @@ type plan struct {
 	mutates    bool
 }
 
-func newPlan(objects []manifest.Object, namespace string) plan {
+func newPlan(objects []Object, namespace string) plan {
 	p := plan{versions: map[schema.GroupKind][]string{}}
-	var early, late []manifest.Object
+	var early, late []Object
 	for _, object := range lastOfEach(objects, namespace) {
 		switch kind := object.GroupVersionKind().GroupKind(); {
 		case kind == namespaceKind:
@@ -63,12 +61,12 @@ func newPlan(objects []manifest.Object, namespace string) plan {
 func (p plan) defines(kind schema.GroupKind) bool { return len(p.versions[kind]) > 0 }
 
 // lastOfEach lets the last of an object's copies win, as it does with kubectl, whichever is retried.
-func lastOfEach(objects []manifest.Object, namespace string) []manifest.Object {
+func lastOfEach(objects []Object, namespace string) []Object {
 	type identity struct {
 		kind            schema.GroupKind
 		namespace, name string
 	}
-	var kept []manifest.Object
+	var kept []Object
 	places := map[identity]int{}
 	for _, object := range objects {
 		id := identity{object.GroupVersionKind().GroupKind(), cmp.Or(object.GetNamespace(), namespace), object.GetName()}

@@ -1,0 +1,153 @@
+package manifest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/allpods/allpods/internal/conn"
+)
+
+// Apply reads the manifests in files and folders, and applies them with [ApplyObjects].
+func Apply(ctx context.Context, c *conn.Conn, namespace string, paths ...string) error {
+	if namespace != "" && len(validation.IsDNS1123Label(namespace)) > 0 {
+		return fmt.Errorf(`%q is not the name of a namespace: Apply takes a namespace, or "", before the paths`, namespace)
+	}
+	objects, err := Read(paths...)
+	if err != nil {
+		return fmt.Errorf("nothing was applied: %w", err)
+	}
+	return ApplyObjects(ctx, c, namespace, objects)
+}
+
+// ApplyObjects checks every object, defines namespaces and CRDs, and stores the rest, within the cluster's timeout.
+// Objects that name no namespace go to namespace, or to "default" if that is "". It does not modify them.
+func ApplyObjects(ctx context.Context, c *conn.Conn, namespace string, objects []Object) error {
+	ctx, cancel := bound(ctx, c)
+	defer cancel()
+	namespace = cmp.Or(namespace, metav1.NamespaceDefault)
+	a := applier{conn: c, namespace: namespace, plan: newPlan(objects, namespace)}
+	if err := a.check(ctx); err != nil {
+		return fmt.Errorf("nothing was applied: %w", err)
+	}
+	if err := a.each(ctx, a.plan.first, a.define); err != nil {
+		return fmt.Errorf("applying manifests: %w", err)
+	}
+	a.definedAt = time.Now()
+	if err := a.each(ctx, a.plan.rest, a.store); err != nil {
+		return fmt.Errorf("applying manifests: %w", err)
+	}
+	return nil
+}
+
+// applier is one call of Apply.
+type applier struct {
+	conn      *conn.Conn
+	namespace string
+	plan      plan
+	// mapper is nil when discovery has to be read again.
+	mapper    meta.RESTMapper
+	definedAt time.Time
+}
+
+// each calls step for the objects, in rounds, until it has succeeded for all. An object that has to wait
+// does not hold up those after it, which may be what it waits for.
+func (a *applier) each(ctx context.Context, objects []Object, step func(context.Context, Object) error) error {
+	return conn.Retry(ctx, mayPass, func(ctx context.Context) (err error) {
+		if a.mapper == nil {
+			if a.mapper, err = a.conn.Mapper(ctx); err != nil {
+				return err
+			}
+		}
+		var waiting []Object
+		var first error
+		for _, object := range objects {
+			err := step(ctx, object)
+			if err == nil {
+				continue
+			}
+			if err = fmt.Errorf("%s: %w", object, err); !mayPass(err) {
+				return err
+			}
+			waiting, first = append(waiting, object), cmp.Or(first, err)
+		}
+		if objects = waiting; first == nil {
+			return nil
+		}
+		a.mapper = nil
+		if len(waiting) > 1 {
+			return fmt.Errorf("%w (and %d more waiting)", first, len(waiting)-1)
+		}
+		return first
+	})
+}
+
+// define applies a namespace or a CRD, and succeeds once it can be used.
+func (a *applier) define(ctx context.Context, object Object) error {
+	live, err := a.send(ctx, object)
+	switch {
+	case err != nil:
+		return err
+	case live.GetDeletionTimestamp() != nil:
+		return notYet{errors.New("an earlier one is still being deleted")}
+	case object.GroupVersionKind().GroupKind() != crdKind:
+		return nil
+	}
+	if names := findCondition(live, "NamesAccepted"); names.Status == "False" {
+		return fmt.Errorf("its names clash with another CRD's: %s", names.Message)
+	}
+	if err := needCondition(live, "Established"); err != nil {
+		return err
+	}
+	for _, kind := range servedKinds(live) {
+		if _, err := a.mapper.RESTMapping(kind.GroupKind(), kind.Version); err != nil {
+			return notYet{err}
+		}
+	}
+	return nil
+}
+
+// store applies any other object.
+func (a *applier) store(ctx context.Context, object Object) error {
+	_, err := a.send(ctx, object)
+	switch {
+	case err == nil:
+		return nil
+	case meta.IsNoMatchError(err), awaitsSomething(err):
+		return notYet{err}
+	case a.plan.defines(object.GroupVersionKind().GroupKind()) && time.Since(a.definedAt) < cacheLag &&
+		(breaksSchema(err) || apierrors.IsInvalid(err)):
+		return notYet{err} // judged, perhaps, by the CRD's last schema
+	}
+	return err
+}
+
+func (a *applier) send(ctx context.Context, object Object, dryRun ...string) (*unstructured.Unstructured, error) {
+	kind := object.GroupVersionKind()
+	mapping, err := a.mapper.RESTMapping(kind.GroupKind(), kind.Version)
+	if err != nil {
+		return nil, err
+	}
+	body := object.DeepCopy()
+	if mapping.Scope.Name() == meta.RESTScopeNameRoot {
+		body.SetNamespace("")
+	} else if body.GetNamespace() == "" {
+		body.SetNamespace(a.namespace)
+	}
+	data, err := body.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	force := true
+	return a.conn.Dynamic().Resource(mapping.Resource).Namespace(body.GetNamespace()).Patch(ctx, body.GetName(), types.ApplyPatchType, data,
+		metav1.PatchOptions{FieldManager: "allpods", Force: &force, FieldValidation: metav1.FieldValidationStrict, DryRun: dryRun})
+}

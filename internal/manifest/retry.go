@@ -1,0 +1,70 @@
+package manifest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/allpods/allpods/internal/conn"
+)
+
+// cacheLag is how long the API server's own caches, of roles, kinds and schemas, are given to follow a change.
+const cacheLag = 3 * time.Second
+
+// notYet marks an error that is expected to pass.
+type notYet struct{ error }
+
+func (n notYet) Unwrap() error { return n.error }
+
+type timedOut time.Duration
+
+func (t timedOut) Error() string { return fmt.Sprintf("timed out after %s", time.Duration(t)) }
+
+func (timedOut) Unwrap() error { return context.DeadlineExceeded }
+
+// bound ends ctx at the cluster's timeout, or when the cluster is closed.
+func bound(ctx context.Context, c *conn.Conn) (context.Context, context.CancelFunc) {
+	timeout := c.Timeout()
+	ctx, unbind := c.Bind(ctx)
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, timedOut(timeout))
+	return ctx, func() {
+		cancel()
+		unbind()
+	}
+}
+
+// retry repeats attempt while its error may pass, for at most the cluster's timeout.
+func retry(ctx context.Context, c *conn.Conn, attempt func(context.Context) error) error {
+	ctx, cancel := bound(ctx, c)
+	defer cancel()
+	return conn.Retry(ctx, mayPass, attempt)
+}
+
+func mayPass(err error) bool {
+	return errors.As(err, new(notYet)) || conn.Transient(err) && !deniedByWebhook(err) && !breaksSchema(err)
+}
+
+// deniedByWebhook is told by the message, since a webhook chooses its own status code.
+func deniedByWebhook(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "admission webhook") && strings.Contains(err.Error(), "denied the request")
+}
+
+// breaksSchema recognises an unknown field or an unreadable value, which server-side apply reports as a 500.
+func breaksSchema(err error) bool {
+	return err != nil && (strings.Contains(err.Error(), "failed to create typed patch object") ||
+		strings.Contains(err.Error(), "unable to convert unstructured object"))
+}
+
+// awaitsSomething reports whether a request was refused for want of something that is usually on its way:
+// a namespace or kind that was just created, a ServiceAccount, or a new quota's first count.
+func awaitsSomething(err error) bool {
+	if deniedByWebhook(err) {
+		return false
+	}
+	return apierrors.IsNotFound(err) || apierrors.IsConflict(err) || apierrors.IsForbidden(err) &&
+		(strings.Contains(err.Error(), "error looking up service account") || strings.Contains(err.Error(), "status unknown for quota"))
+}
