@@ -1,22 +1,14 @@
 package checker
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"slices"
-	"strings"
 	"time"
-
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/allpods/allpods/framework/kube"
 	"github.com/allpods/allpods/framework/workload"
-	"github.com/allpods/allpods/internal/conn"
+	"github.com/allpods/allpods/internal/current"
 	"github.com/allpods/allpods/internal/podcache"
-	"github.com/allpods/allpods/internal/wait"
+	"github.com/allpods/allpods/internal/tracker"
 )
 
 // TrackOptions configure a [Tracker]. A negative duration turns its feature off.
@@ -55,91 +47,25 @@ type Summary struct {
 
 // Tracker waits for the pods of every object of one resource, with one pod cache and one timer for all.
 // It is safe for concurrent use.
-type Tracker struct {
-	cluster *kube.Cluster
-	gathers chan *gather
-	stop    context.CancelFunc
-	// done is closed when the Tracker has ended, and err then says why.
-	done chan struct{}
-	err  error
-}
-
-var errStopped = errors.New("the Tracker was stopped")
+type Tracker struct{ inside *tracker.Tracker }
 
 // Start blocks until the first sync, which ctx bounds. The Tracker then lives until Stop, or until the Cluster is closed.
 func Start(ctx context.Context, c *kube.Cluster, opts TrackOptions) (*Tracker, error) {
-	if podcache.ClusterOf(c) == nil {
-		return nil, wait.ErrNoCluster
-	}
-	opts.OperationTimeout, opts.SyncTimeout = cmp.Or(opts.OperationTimeout, 10*time.Minute), cmp.Or(opts.SyncTimeout, time.Minute)
-	b := newBoard(c, opts)
-	if err := b.parse(); err != nil {
+	inside, err := tracker.Start(ctx, podcache.ClusterOf(c), tracker.Options(opts))
+	if err != nil {
 		return nil, err
 	}
-	life, stop := b.conn.Bind(context.Background())
-	if err := b.sync(ctx, life); err != nil {
-		stop()
-		return nil, fmt.Errorf("cannot track %s: %w", opts.Resource, err)
-	}
-	t := &Tracker{cluster: c, gathers: make(chan *gather), stop: stop, done: make(chan struct{})}
-	go func() {
-		defer close(t.done)
-		defer stop()
-		t.err = b.run(life, t.gathers)
-	}()
-	return t, nil
+	return &Tracker{inside}, nil
+}
+
+// Gather catches up with the cluster, judges the running objects again, and blocks until every object has ended as
+// running, deleted, timed out or failed. Its error names those that did not succeed, and wraps [ErrTimedOut] or [ErrGaveUp].
+// The Summary comes back with an error too. Gather may be called again and again; an object keeps a bad outcome
+// until its spec changes or it is deleted. Under framework.Run it logs its progress, and failed pods become evidence.
+func (t *Tracker) Gather(ctx context.Context) (Summary, error) {
+	summary, err := t.inside.Gather(ctx, current.Node().Observer)
+	return Summary(summary), err
 }
 
 // Stop blocks until the Tracker's watches and timer have ended. A Gather that is under way returns an error. Stop may be called again.
-func (t *Tracker) Stop() {
-	t.stop()
-	<-t.done
-}
-
-func (b *board) parse() (err error) {
-	if b.opts.Resource == "" {
-		return errors.New(`TrackOptions.Resource is empty: name one, such as "deployments"`)
-	}
-	if b.selector, err = labels.Parse(b.opts.LabelSelector); err != nil {
-		return fmt.Errorf("malformed label selector %q: %w", b.opts.LabelSelector, err)
-	}
-	byFields, err := fields.ParseSelector(b.opts.FieldSelector)
-	if err != nil {
-		return fmt.Errorf("malformed field selector %q: %w", b.opts.FieldSelector, err)
-	}
-	b.mutableFields = slices.ContainsFunc(byFields.Requirements(), func(r fields.Requirement) bool { return !strings.HasPrefix(r.Field, "metadata.") })
-	return b.criteria.Validate()
-}
-
-// sync fills the cache and starts its watches, which last as long as life.
-func (b *board) sync(ctx, life context.Context) (err error) {
-	ctx, cancel := b.syncContext(ctx, life)
-	defer cancel()
-	if b.resource, err = b.conn.Resolve(ctx, conn.Address{Resource: b.opts.Resource}); err != nil {
-		return err
-	}
-	if !conn.MayOwnPods(b.resource.GroupKind()) {
-		return wait.NotWorkload(b.resource.Kind)
-	}
-	// Labels are matched here, not by the server, which would report an object that leaves the selector as deleted.
-	scope := podcache.Scope{Root: b.resource, Namespace: b.opts.Namespace, Fields: b.opts.FieldSelector}
-	b.cache = podcache.New(life, b.conn, scope, podcache.Listener{Root: b.rootChanged, Member: b.memberChanged})
-	if _, err := b.cache.Load(ctx); err != nil {
-		return err
-	}
-	b.cache.Watch()
-	return nil
-}
-
-// syncContext ends with either of its parents, or after the SyncTimeout.
-func (b *board) syncContext(ctx, life context.Context) (context.Context, context.CancelFunc) {
-	ctx, unlink := conn.EndWith(conn.Quiet(ctx), life)
-	if b.opts.SyncTimeout < 0 {
-		return ctx, unlink
-	}
-	ctx, cancel := context.WithTimeoutCause(ctx, b.opts.SyncTimeout, fmt.Errorf("the SyncTimeout of %s has passed", b.opts.SyncTimeout))
-	return ctx, func() {
-		cancel()
-		unlink()
-	}
-}
+func (t *Tracker) Stop() { t.inside.Stop() }

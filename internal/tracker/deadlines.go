@@ -6,10 +6,10 @@ import (
 	"time"
 )
 
-// Queue holds at most one deadline for each key. One goroutine owns it and runs what is due, so
+// deadlines holds at most one deadline for each key. One goroutine owns it and runs what is due, so
 // a deadline that was cancelled or replaced can never fire, and after Clear none is still running.
 // The zero value is an empty queue.
-type Queue[K comparable] struct {
+type deadlines[K comparable] struct {
 	byKey map[K]*entry[K]
 	order byTime[K]
 	timer *time.Timer
@@ -24,7 +24,7 @@ type entry[K comparable] struct {
 }
 
 // Set adds key's deadline, or replaces it.
-func (q *Queue[K]) Set(key K, at time.Time) {
+func (q *deadlines[K]) Set(key K, at time.Time) {
 	if e := q.byKey[key]; e != nil {
 		e.at = at
 		heap.Fix(&q.order, e.position)
@@ -38,14 +38,14 @@ func (q *Queue[K]) Set(key K, at time.Time) {
 }
 
 // SetEarlier is Set, unless key is due before at already.
-func (q *Queue[K]) SetEarlier(key K, at time.Time) {
+func (q *deadlines[K]) SetEarlier(key K, at time.Time) {
 	if e := q.byKey[key]; e == nil || at.Before(e.at) {
 		q.Set(key, at)
 	}
 }
 
 // Cancel removes key's deadline, if it has one.
-func (q *Queue[K]) Cancel(key K) {
+func (q *deadlines[K]) Cancel(key K) {
 	if e := q.byKey[key]; e != nil {
 		heap.Remove(&q.order, e.position)
 		delete(q.byKey, key)
@@ -53,15 +53,15 @@ func (q *Queue[K]) Cancel(key K) {
 }
 
 // Clear cancels every deadline.
-func (q *Queue[K]) Clear() {
+func (q *deadlines[K]) Clear() {
 	if q.timer != nil {
 		q.timer.Stop()
 	}
-	*q = Queue[K]{}
+	*q = deadlines[K]{}
 }
 
 // C returns a channel that is ready when the first deadline is due. Ask for it anew after each change.
-func (q *Queue[K]) C() <-chan time.Time {
+func (q *deadlines[K]) C() <-chan time.Time {
 	if len(q.order) == 0 {
 		return nil
 	}
@@ -75,7 +75,7 @@ func (q *Queue[K]) C() <-chan time.Time {
 }
 
 // Due removes and yields the keys that are due at now, earliest first. The loop's body may change the queue.
-func (q *Queue[K]) Due(now time.Time) iter.Seq[K] {
+func (q *deadlines[K]) Due(now time.Time) iter.Seq[K] {
 	return func(yield func(K) bool) {
 		q.armed = time.Time{}
 		for len(q.order) > 0 && !q.order[0].at.After(now) {

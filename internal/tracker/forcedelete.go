@@ -1,4 +1,4 @@
-package checker
+package tracker
 
 import (
 	"context"
@@ -18,24 +18,24 @@ import (
 const forceDeleteWorkers = 16
 
 // forceDelete removes the pods that objects still own after their deletion has timed out.
-func (b *board) forceDelete(life context.Context) error {
+func (l *loop) forceDelete(life context.Context) error {
 	// A pod may have been orphaned a moment ago, and is then not ours to delete.
-	if err := b.catchUp(life, life); err != nil {
+	if err := l.catchUp(life, life); err != nil {
 		return fmt.Errorf("no pod was force-deleted: %w", err)
 	}
 	var stuck []*verdict.Pod
-	for _, t := range b.objects {
+	for _, t := range l.objects {
 		if t.outcome == deleteTimedOut {
-			stuck = append(stuck, slices.DeleteFunc(b.snapshot(t).Pods, func(pod *verdict.Pod) bool { return !b.owns(t, pod) })...)
+			stuck = append(stuck, slices.DeleteFunc(l.snapshot(t).Pods, func(pod *verdict.Pod) bool { return !l.owns(t, pod) })...)
 		}
 	}
-	ctx, cancel := b.syncContext(life, life)
+	ctx, cancel := l.syncContext(life, life)
 	defer cancel()
 	errs := make([]error, len(stuck))
 	workqueue.ParallelizeUntil(life, forceDeleteWorkers, len(stuck), func(i int) {
 		pod := stuck[i]
 		err := conn.Retry(ctx, conn.Transient, func(ctx context.Context) error {
-			return b.conn.Client().CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{
+			return l.cluster.Client().CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{
 				GracePeriodSeconds: ptr.To[int64](0), Preconditions: &metav1.Preconditions{UID: &pod.UID},
 			})
 		})
@@ -49,14 +49,14 @@ func (b *board) forceDelete(life context.Context) error {
 }
 
 // owns reports whether UIDs lead from pod to t. A likely name is enough to wait for a pod, but not to delete it.
-func (b *board) owns(t *tracked, pod *verdict.Pod) bool {
+func (l *loop) owns(t *tracked, pod *verdict.Pod) bool {
 	if pod.UID == t.root.UID {
 		return true
 	}
 	if t.orphaning {
 		return false
 	}
-	for owner := range b.cache.Chain(pod.Owner) {
+	for owner := range l.cache.Chain(pod.Owner) {
 		if owner.UID == t.root.UID {
 			return true
 		}

@@ -1,4 +1,4 @@
-package tracker_test
+package tracker
 
 import (
 	"slices"
@@ -7,8 +7,6 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
-
-	"github.com/allpods/allpods/internal/tracker"
 )
 
 func TestOnlyTheLatestDeadlineOfAKeyFires(t *testing.T) {
@@ -16,7 +14,7 @@ func TestOnlyTheLatestDeadlineOfAKeyFires(t *testing.T) {
 		g := NewWithT(t)
 		start := time.Now()
 		at := func(seconds time.Duration) time.Time { return start.Add(seconds * time.Second) }
-		var q tracker.Queue[string]
+		var q deadlines[string]
 		q.Set("cancelled", at(1))
 		q.Set("postponed", at(2))
 		q.Set("hastened", at(9))
@@ -41,7 +39,7 @@ func TestOnlyTheLatestDeadlineOfAKeyFires(t *testing.T) {
 func TestADueDeadlineCanStillBeCancelled(t *testing.T) {
 	g := NewWithT(t)
 	now := time.Now()
-	var q tracker.Queue[int]
+	var q deadlines[int]
 	for key := range 3 {
 		q.Set(key, now.Add(time.Duration(key-3)))
 	}

@@ -1,4 +1,4 @@
-package checker
+package tracker
 
 import (
 	"time"
@@ -36,10 +36,10 @@ type tracked struct {
 	changed, mayHaveLeft bool
 	// orphaning is set once it is known that its deletion is to leave its pods alone.
 	orphaning bool
-	// stale is set if it or anything below it has changed since its operation ended.
-	stale bool
-	// doubted is set while a failure waits to be confirmed.
-	doubted bool
+	// outdated is set if it or anything below it has changed since it was given its outcome.
+	outdated bool
+	// unconfirmed is set while a failure waits to be confirmed.
+	unconfirmed bool
 	// failure is set for the outcomes that are errors.
 	failure *failure
 }
@@ -60,32 +60,32 @@ func (t *tracked) name() types.NamespacedName {
 func (t *tracked) deleted() bool { return t.root.Gone || t.root.Deleting }
 
 // begin starts the clock of a new operation.
-func (b *board) begin(t *tracked) {
-	b.counts[t.outcome]--
-	b.counts[waiting]++
-	t.outcome, t.failure, t.began, t.clock = waiting, nil, time.Now(), &verdict.Clock{After: b.opts.FailFastAfter}
-	b.timers.Cancel(t.root.UID)
-	b.schedule(t, t.began.Add(troubleDelay))
+func (l *loop) begin(t *tracked) {
+	l.counts[t.outcome]--
+	l.counts[waiting]++
+	t.outcome, t.failure, t.began, t.clock = waiting, nil, time.Now(), &verdict.Clock{After: l.opts.FailFastAfter}
+	l.timers.Cancel(t.root.UID)
+	l.schedule(t, t.began.Add(troubleDelay))
 }
 
 // schedule makes sure that t is judged by its deadline, and by the other times that are not zero.
-func (b *board) schedule(t *tracked, times ...time.Time) {
-	if b.opts.OperationTimeout > 0 {
-		times = append(times, t.began.Add(b.opts.OperationTimeout))
+func (l *loop) schedule(t *tracked, times ...time.Time) {
+	if l.opts.OperationTimeout > 0 {
+		times = append(times, t.began.Add(l.opts.OperationTimeout))
 	}
 	for _, at := range times {
 		if !at.IsZero() {
-			b.timers.SetEarlier(t.root.UID, at)
+			l.timers.SetEarlier(t.root.UID, at)
 		}
 	}
 }
 
-func (b *board) end(t *tracked, how outcome, f *failure) {
-	b.counts[waiting]--
-	b.counts[how]++
-	t.outcome, t.failure, t.clock, t.stale = how, f, nil, false
-	b.timers.Cancel(t.root.UID)
-	if took := time.Since(t.began); took > b.longest {
-		b.longest, b.slowest = took, t.root.String()
+func (l *loop) end(t *tracked, how outcome, f *failure) {
+	l.counts[waiting]--
+	l.counts[how]++
+	t.outcome, t.failure, t.clock, t.outdated = how, f, nil, false
+	l.timers.Cancel(t.root.UID)
+	if took := time.Since(t.began); took > l.longest {
+		l.longest, l.slowest = took, t.root.String()
 	}
 }

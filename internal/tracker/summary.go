@@ -1,4 +1,4 @@
-package checker
+package tracker
 
 import (
 	"cmp"
@@ -12,6 +12,7 @@ import (
 	"github.com/allpods/allpods/internal/diagnosis"
 	"github.com/allpods/allpods/internal/text"
 	"github.com/allpods/allpods/internal/verdict"
+	"github.com/allpods/allpods/internal/wait"
 )
 
 // An error explains its first few objects, and names some more.
@@ -20,39 +21,39 @@ const (
 	maxNamed     = 20
 )
 
-func (b *board) tally() result {
+func (l *loop) tally() result {
 	r := result{Summary: Summary{
-		Running: b.counts[running], Deleted: b.counts[deleted], TimedOut: b.counts[timedOut],
-		DeleteTimedOut: b.counts[deleteTimedOut], Failed: b.counts[failed], MaxDuration: b.longest,
+		Running: l.counts[running], Deleted: l.counts[deleted], TimedOut: l.counts[timedOut],
+		DeleteTimedOut: l.counts[deleteTimedOut], Failed: l.counts[failed], MaxDuration: l.longest,
 	}}
 	var parts []string
 	for how, words := range [outcomes]string{"waiting", "running", "deleted", "timed out", "timed out deleting", "failed"} {
-		if b.counts[how] > 0 || outcome(how) == running {
-			parts = append(parts, fmt.Sprintf("%d %s", b.counts[how], words))
+		if l.counts[how] > 0 || outcome(how) == running {
+			parts = append(parts, fmt.Sprintf("%d %s", l.counts[how], words))
 		}
 	}
-	r.text = fmt.Sprintf("%s: %s", b.resource.Resource, strings.Join(parts, ", "))
-	if b.slowest != "" {
-		r.text += fmt.Sprintf("; the longest wait was %s", text.Duration(b.longest))
-		if b.opts.OperationTimeout > 0 {
-			r.text += fmt.Sprintf(" of %s allowed", b.opts.OperationTimeout)
+	r.text = fmt.Sprintf("%s: %s", l.resource.Resource, strings.Join(parts, ", "))
+	if l.slowest != "" {
+		r.text += fmt.Sprintf("; the longest wait was %s", text.Duration(l.longest))
+		if l.opts.OperationTimeout > 0 {
+			r.text += fmt.Sprintf(" of %s allowed", l.opts.OperationTimeout)
 		}
-		r.text += ", for " + text.Line(b.slowest)
+		r.text += ", for " + text.Line(l.slowest)
 	}
 	return r
 }
 
 // interim describes a Gather that has not ended, with the first few objects that it is waiting for.
-func (b *board) interim() result {
-	r := b.tally()
-	if outage := b.cache.Broken(); outage != nil {
+func (l *loop) interim() result {
+	r := l.tally()
+	if outage := l.cache.Broken(); outage != nil {
 		r.text += "; " + text.Line(outage.Error())
 	}
-	bad := b.sorted(func(t *tracked) bool { return t.failure != nil })
-	pending := b.sorted(func(t *tracked) bool { return t.outcome == waiting })
+	bad := l.sorted(func(t *tracked) bool { return t.failure != nil })
+	pending := l.sorted(func(t *tracked) bool { return t.outcome == waiting })
 	var failures []failure
 	for _, t := range pending[:min(len(pending), maxExplained)] {
-		if state, err := verdict.Judge(b.snapshot(t), b.criteria); err == nil {
+		if state, err := verdict.Judge(l.snapshot(t), l.criteria); err == nil {
 			failures = append(failures, failure{why: "still waiting", state: state})
 		}
 	}
@@ -66,28 +67,29 @@ func (b *board) interim() result {
 }
 
 // final describes a Gather that has ended.
-func (b *board) final(ctx context.Context) result {
-	r := b.tally()
-	bad := b.sorted(func(t *tracked) bool { return t.failure != nil })
+func (l *loop) final(ctx context.Context) result {
+	r := l.tally()
+	bad := l.sorted(func(t *tracked) bool { return t.failure != nil })
 	if len(bad) == 0 {
-		if r.Running+r.Deleted == 0 && !b.opts.AllowEmpty {
+		if r.Running+r.Deleted == 0 && !l.opts.AllowEmpty {
 			r.err = fmt.Errorf("nothing is tracked: no %s match namespace %q, labels %q and fields %q; if that is right, set AllowEmpty",
-				b.resource.Resource, b.opts.Namespace, b.opts.LabelSelector, b.opts.FieldSelector)
+				l.resource.Resource, l.opts.Namespace, l.opts.LabelSelector, l.opts.FieldSelector)
 		}
 		return r
 	}
 	failures := make([]failure, len(bad))
 	for i, t := range bad {
-		if failures[i] = *t.failure; i < maxExplained {
-			failures[i].state = b.explain(ctx, t)
+		failures[i] = *t.failure
+		if i < maxExplained {
+			failures[i].state = l.explain(ctx, t)
 		}
 	}
 	err := &gatherError{text: r.text + describe(failures)}
 	if r.TimedOut+r.DeleteTimedOut > 0 {
-		err.kinds = append(err.kinds, ErrTimedOut)
+		err.kinds = append(err.kinds, wait.ErrTimedOut)
 	}
 	if r.Failed > 0 {
-		err.kinds = append(err.kinds, ErrGaveUp)
+		err.kinds = append(err.kinds, wait.ErrGaveUp)
 		err.text += "\nto turn off giving up early, set FailFastAfter below zero"
 	}
 	r.FailedPods, r.err = failedPods(failures), err
@@ -95,20 +97,20 @@ func (b *board) final(ctx context.Context) result {
 }
 
 // explain adds events and logs to an object's state, unless it has begun to recover since it failed.
-func (b *board) explain(ctx context.Context, t *tracked) workload.State {
-	snapshot := b.snapshot(t)
-	state, err := verdict.Judge(snapshot, b.criteria)
+func (l *loop) explain(ctx context.Context, t *tracked) workload.State {
+	snapshot := l.snapshot(t)
+	state, err := verdict.Judge(snapshot, l.criteria)
 	if err != nil || state.Running || state.StatusBehind || len(state.FailedPods()) < len(t.failure.state.FailedPods()) {
 		return t.failure.state
 	}
-	state = b.fetcher.Sharpen(ctx, b.conn.Conn, snapshot, b.criteria, state)
-	diagnosis.AddLogsAndHints(ctx, b.conn.Conn, state.Pods)
+	state = l.fetcher.Sharpen(ctx, l.cluster.Conn, snapshot, l.criteria, state)
+	diagnosis.AddLogsAndHints(ctx, l.cluster.Conn, state.Pods)
 	return state
 }
 
-func (b *board) sorted(keep func(*tracked) bool) []*tracked {
+func (l *loop) sorted(keep func(*tracked) bool) []*tracked {
 	var kept []*tracked
-	for _, t := range b.objects {
+	for _, t := range l.objects {
 		if keep(t) {
 			kept = append(kept, t)
 		}

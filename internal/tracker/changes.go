@@ -1,0 +1,113 @@
+package tracker
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/allpods/allpods/framework/workload"
+	"github.com/allpods/allpods/internal/conn"
+	"github.com/allpods/allpods/internal/podcache"
+	"github.com/allpods/allpods/internal/verdict"
+)
+
+// This file takes in the cache's changes. Its listeners run in the midst of an update, so they only mark objects,
+// and judgeChanged judges those afterwards. The work for one event does not grow with the number of pods.
+
+func (l *loop) rootChanged(record *verdict.Controller, object metav1.Object) {
+	t := l.objects[record.UID]
+	if object != nil && !l.selector.Matches(labels.Set(object.GetLabels())) {
+		l.drop(t)
+		return
+	}
+	if t == nil && object == nil {
+		return
+	}
+	if t == nil {
+		t = &tracked{root: record}
+		l.objects[record.UID], l.byName[t.name()] = t, t
+		l.counts[waiting]++
+		l.begin(t)
+	}
+	before := t.root
+	t.root, t.desired, t.outdated = record, unknown, true
+	switch {
+	case t.deleted() && (before.Gone || before.Deleting): // one deletion, one clock
+	case t.deleted() || record.Generation != before.Generation:
+		l.begin(t)
+	}
+	if object != nil && slices.Contains(object.GetFinalizers(), metav1.FinalizerOrphanDependents) {
+		t.orphaning = true
+	}
+	t.mayHaveLeft = record.Gone && !before.Deleting && l.mutableFields
+	l.enqueue(t)
+}
+
+// troubleDelay gathers the changes of failing pods into one judgement.
+const troubleDelay = time.Second
+
+func (l *loop) memberChanged(owner verdict.Owner, namespace string, pod *verdict.Pod) {
+	var top verdict.Owner
+	for top = range l.cache.Chain(owner) {
+		l.noteChangeBelow(l.objects[top.UID], pod)
+	}
+	if l.objects[top.UID] == nil {
+		l.noteChangeBelow(l.byName[podcache.MakerOf(namespace, top)], pod)
+	}
+}
+
+func (l *loop) noteChangeBelow(t *tracked, pod *verdict.Pod) {
+	if t == nil {
+		return
+	}
+	t.outdated = true
+	if t.outcome != waiting {
+		return
+	}
+	if l.resource == conn.CronJobs && pod == nil {
+		t.desired = unknown // it follows the Jobs
+	}
+	if pod != nil && pod.Outlook() > workload.Unexplained {
+		l.timers.SetEarlier(t.root.UID, time.Now().Add(troubleDelay))
+	}
+	l.enqueue(t)
+}
+
+func (l *loop) enqueue(t *tracked) {
+	if !t.changed {
+		t.changed = true
+		l.changed = append(l.changed, t)
+	}
+}
+
+func (l *loop) judgeChanged(ctx context.Context) {
+	for _, t := range l.changed {
+		t.changed = false
+		if t.mayHaveLeft && l.objects[t.root.UID] == t {
+			l.leftOrDeleted(ctx, t)
+		}
+		if l.objects[t.root.UID] == t && t.outcome == waiting && l.mayEnd(t) {
+			l.judge(ctx, t)
+		}
+	}
+	clear(l.changed)
+	l.changed = l.changed[:0]
+}
+
+// leftOrDeleted drops an object that only left the field selector, which a watch reports as a deletion.
+func (l *loop) leftOrDeleted(ctx context.Context, t *tracked) {
+	t.mayHaveLeft = false
+	ctx, cancel := l.syncContext(ctx, ctx)
+	defer cancel()
+	switch exists, err := l.cache.Exists(ctx, t.root); {
+	case exists:
+		l.drop(t)
+	case err != nil && t.outcome == waiting:
+		// It must not count as deleted: its pods could be force-deleted.
+		l.end(t, failed, unjudged(t, fmt.Errorf("it left the field selector or was deleted: %w", err)))
+	}
+}

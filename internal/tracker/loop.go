@@ -1,0 +1,97 @@
+package tracker
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/allpods/allpods/internal/conn"
+	"github.com/allpods/allpods/internal/diagnosis"
+	"github.com/allpods/allpods/internal/podcache"
+	"github.com/allpods/allpods/internal/verdict"
+)
+
+// loop is a Tracker's state. After Start, only the goroutine in run touches it, so nothing is locked and no timer
+// can fire for an operation that has ended. Each object in objects is in counts once, under its outcome.
+type loop struct {
+	cluster  *podcache.Cluster
+	opts     Options
+	criteria verdict.Criteria
+	selector labels.Selector
+	// mutableFields is set if an object can leave the field selector.
+	mutableFields bool
+	resource      conn.Resource
+	cache         *podcache.Cache
+	fetcher       diagnosis.Fetcher
+
+	objects map[types.UID]*tracked
+	byName  map[types.NamespacedName]*tracked
+	// changed are the waiting objects that an update has touched, and timers says when to judge the others.
+	changed []*tracked
+	timers  deadlines[types.UID]
+	// unconfirmed are the objects that seem to have failed, until the cache has caught up.
+	unconfirmed []*tracked
+	counts      [outcomes]int
+	longest     time.Duration
+	// slowest names the object whose operation took longest.
+	slowest string
+	gathers []*gather
+}
+
+func newLoop(c *podcache.Cluster, opts Options) *loop {
+	return &loop{
+		cluster: c, opts: opts,
+		criteria: verdict.Criteria{AllowUnready: opts.AllowUnready, AnyRevision: opts.AnyRevision, AllowZero: true, AllowEnded: true},
+		objects:  map[types.UID]*tracked{},
+		byName:   map[types.NamespacedName]*tracked{},
+	}
+}
+
+// run returns why the Tracker ended.
+func (l *loop) run(life context.Context, gathers <-chan *gather) error {
+	defer l.cache.Close()
+	defer l.timers.Clear()
+	for {
+		l.judgeChanged(life)
+		for len(l.unconfirmed) > 0 && life.Err() == nil {
+			l.confirmFailures(life)
+		}
+		l.answerGathers(life)
+		select {
+		case <-life.Done():
+			if cause := context.Cause(life); errors.Is(cause, conn.ErrClosed) {
+				return cause
+			}
+			return errStopped
+		case update := <-l.cache.Updates():
+			if _, err := l.cache.Apply(life, update); err != nil && life.Err() == nil {
+				return err
+			}
+		case <-l.timers.C():
+			for uid := range l.timers.Due(time.Now()) {
+				l.judge(life, l.objects[uid])
+			}
+		case g := <-gathers:
+			l.serve(life, g)
+		}
+	}
+}
+
+// drop forgets an object, and takes it out of the counts.
+func (l *loop) drop(t *tracked) {
+	if t != nil {
+		l.counts[t.outcome]--
+		l.forget(t)
+	}
+}
+
+func (l *loop) forget(t *tracked) {
+	l.timers.Cancel(t.root.UID)
+	delete(l.objects, t.root.UID)
+	if l.byName[t.name()] == t {
+		delete(l.byName, t.name())
+	}
+}
