@@ -32,7 +32,7 @@ type Attachments struct {
 }
 
 func (a Attachments) String() string {
-	return text.Line(fmt.Sprintf("%s (%d files in its folder)", a.Page, len(a.Paths)))
+	return text.Path(fmt.Sprintf("%s (%d files in its folder)", a.Page, len(a.Paths)))
 }
 
 // Attach returns a copy of report with a marker for each file at the top of its spec's captured output, which
@@ -44,7 +44,7 @@ func Attach(report types.Report) types.Report {
 		spec := &report.SpecReports[i]
 		var markers strings.Builder
 		for _, path := range paths[i] {
-			markers.WriteString(markerStart + text.Line(path) + "]]\n")
+			markers.WriteString(markerStart + text.Path(path) + "]]\n")
 		}
 		// The prefix is there already when a report comes through twice.
 		output := strings.TrimPrefix(spec.CapturedStdOutErr, markers.String())

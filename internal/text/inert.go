@@ -26,14 +26,24 @@ var commands = []struct {
 
 // Block returns s as valid UTF-8 that XML can hold, with no escape sequence and no control character but tab
 // and newline. JUnit attachment markers, CI workflow commands and Ginkgo colour tokens are disarmed by a space.
-// Other text is unchanged, and so is text that Block returned. Cut text to length before the call, not after.
+// Credentials are masked, as by [Mask]. Other text is unchanged, and so is text that Block returned.
+// To cut text to length, use [Clip].
 func Block(s string) string {
-	return disarm(printable(s))
+	return disarm(Mask(printable(s)))
 }
 
 // Line is [Block] on one line: line breaks at the ends are dropped, and each other run of them becomes a space.
 func Line(s string) string {
-	s = strings.Trim(printable(s), "\n")
+	return oneLine(Mask(printable(s)))
+}
+
+// Path is [Line] for the path of a file, which masking would make useless.
+func Path(s string) string {
+	return oneLine(printable(s))
+}
+
+func oneLine(s string) string {
+	s = strings.Trim(s, "\n")
 	if strings.Contains(s, "\n") {
 		s = lineBreaks.ReplaceAllString(s, " ")
 	}

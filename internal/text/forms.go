@@ -1,0 +1,102 @@
+package text
+
+// This file finds what is a credential by its form alone. It serves for logs, events and errors, which must be shown
+// although nothing in them is known to be harmless. So it is the one deny-list, and it spares what is likely prose.
+
+import (
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const (
+	credentialWord = `(?:pass(?:word|wd|phrase)|(?:require|master|[_-])pass|[_-]pwd|token|secret|(?:api|access|secret|private|certificate|client)[-_.]?key(?:-data)?)`
+	// quotedOrBare is a value in quotes, in escaped quotes, or up to a space.
+	quotedOrBare = `(?:"((?:[^"\\]|\\.)+)|\\"([^"]+)\\"|'([^']+)|([^\s"'\\&=][^\s"'&]*))`
+)
+
+// form is a pattern whose groups, where they match, are credentials. It is tried on each line that has a hint.
+type form struct {
+	hints   []string
+	pattern *regexp.Regexp
+	// harmless matches what the pattern takes for a credential by mistake. It may be nil.
+	harmless *regexp.Regexp
+}
+
+var (
+	credentialHints = []string{"pass", "pwd", "token", "secret", "key"}
+	// A setting, a path, a namespace and name, a variable, or a mask.
+	notAValue = `(?i:true|false|null|<?nil>?|none)[,;})\]]*$|/[a-z][a-z/._-]*:?$|[a-z][a-z\d-]*/[a-z][a-z.-]*$|\$[({]|[{\[]|\*+$|\(masked\)`
+
+	// userInfo reaches to a URL's last @, since people put @ and / in passwords without escaping them.
+	userInfo = form{
+		[]string{"@"}, regexp.MustCompile(`://([^\s"]+)@(?:[^s]|s[^h]|sh[^a]|sha\D|$)`),
+		regexp.MustCompile(`^(?:[\w-]+(?:\.[\w-]+)+|localhost|\[[\w:]+\])(?::\d+)?[/?][^:]*$|^/`),
+	}
+
+	forms = []form{
+		userInfo,
+		{[]string{"@tcp(", "@unix("}, regexp.MustCompile(`[\w.-]:([^\s"]+)@(?:tcp|unix)\(`), nil},
+		{[]string{"_proxy="}, regexp.MustCompile(`(?i)_proxy=([^\s"/:]+:[^\s"/][^\s"]*)@`), nil},
+		{[]string{"eyj"}, regexp.MustCompile(`(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)`), nil},
+		{
+			[]string{"authorization"},
+			regexp.MustCompile(`(?i)authorization\\?["']?[:=] ?[\["'\\]*(?:(?:bearer|basic|token|apikey) +([^\s"'\\\]]+)|([\w+/=.-]*\d[\w+/=.-]{7,}))`), nil,
+		},
+		{[]string{"bearer "}, regexp.MustCompile(`(?i)bearer ([\w+/=.~-]{8,})`), regexp.MustCompile(`^[A-Za-z]{1,14}\.?$`)},
+		{credentialHints, regexp.MustCompile(`(?i)` + credentialWord + `(?:=| = |\\?": ?)` + quotedOrBare), regexp.MustCompile(`^(?:` + notAValue + `)`)},
+		// After a colon or a flag, a word is more likely prose: "cannot get token: connection refused".
+		{
+			credentialHints, regexp.MustCompile(`(?i)(?:` + credentialWord + `: ?|(?:^|[\s"\[])--[\w-]*` + credentialWord + ` )` + quotedOrBare),
+			regexp.MustCompile(`^(?:` + notAValue + `|-|[A-Za-z][a-z-]*[.,:;]?$|\d{1,3}[.,:;]?$)`),
+		},
+	}
+
+	// privateKey also takes a key whose end was cut off, or whose lines were joined or quoted.
+	privateKey = regexp.MustCompile(`PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[nr])*((?:(?:\s|\\[nr]|(?:Proc-Type|DEK-Info): [\w,-]+)*[A-Za-z\d+/=]{16,})+(?:(?:\s|\\[nr])+[A-Za-z\d+/=]+(?:\s|\\[nr])+-----END)?)`)
+)
+
+func findByForm(s string) []span {
+	var spans []span
+	if strings.Contains(s, "PRIVATE KEY") {
+		for _, match := range privateKey.FindAllStringSubmatchIndex(s, -1) {
+			key := strings.TrimSpace(strings.TrimSuffix(s[match[2]:match[3]], "-----END"))
+			spans = append(spans, span{match[2], match[2] + len(key)})
+		}
+	}
+	offset := 0
+	for line := range strings.Lines(s) {
+		lower := strings.ToLower(line)
+		for _, f := range forms {
+			if slices.ContainsFunc(f.hints, func(hint string) bool { return strings.Contains(lower, hint) }) {
+				spans = append(spans, f.find(strings.TrimSuffix(line, "\n"), offset)...)
+			}
+		}
+		offset += len(line)
+	}
+	return spans
+}
+
+func (f form) find(line string, offset int) []span {
+	var spans []span
+	for _, match := range f.pattern.FindAllStringSubmatchIndex(line, -1) {
+		for group := range slices.Chunk(match[2:], 2) {
+			if group[0] >= 0 && (f.harmless == nil || !f.harmless.MatchString(line[group[0]:group[1]])) {
+				spans = append(spans, span{offset + group[0], offset + group[1]})
+			}
+		}
+	}
+	return spans
+}
+
+// passwordsInURLs returns them without their users, and unescaped, as a program that has parsed the URL would print them.
+func passwordsInURLs(s string) []string {
+	var passwords []string
+	for _, found := range userInfo.find(s, 0) {
+		_, password, _ := strings.Cut(s[found.start:found.end], ":")
+		unescaped, _ := url.PathUnescape(password) // empty if it was never escaped
+		passwords = append(passwords, password, unescaped)
+	}
+	return passwords
+}

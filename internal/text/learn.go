@@ -1,0 +1,134 @@
+package text
+
+// This file takes the values to mask out of objects, so that they are masked in text that quotes them.
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"maps"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+var (
+	settingShape = regexp.MustCompile(`^(?:[A-Za-z_-]{1,12}|[\d.]{1,15}|[a-z]+-[a-z]+-\d)$`)
+	// tokenShape leaves out what has a dot or a colon, or begins with a slash: a message must still name hosts, images and files.
+	tokenShape = regexp.MustCompile(`^[^\s./:][^\s.:]{6,}$`)
+)
+
+// ConcealSecret conceals the data and stringData of an unstructured Secret, whatever their types. It ignores other kinds.
+// A value that is the Secret's own name or namespace, or a short setting such as a port or a user name, stays readable.
+func ConcealSecret(object map[string]any) {
+	if kind, _ := object["kind"].(string); kind != "Secret" && kind != "" {
+		return
+	}
+	metadata, _ := object["metadata"].(map[string]any)
+	for _, field := range []string{"data", "stringData"} {
+		hide := func(key, value string, _ secrecy) string {
+			plain := value
+			if decoded, err := base64.StdEncoding.DecodeString(value); field == "data" && err == nil {
+				plain = string(decoded)
+			}
+			isName := plain == metadata["name"] || plain == metadata["namespace"] || lastWord(key) == "namespace" && labelShape.MatchString(plain)
+			isSetting := namesSetting(key) && settingShape.MatchString(plain)
+			if !isName && !isSetting {
+				Conceal(plain, value)
+			}
+			return value
+		}
+		walker{hide}.value(place{field: secretData, secrecy: credential}, object[field])
+	}
+}
+
+// ConcealObject conceals the credentials in a typed or unstructured object, which a pod may print and an event may quote.
+// They are the values that have a credential's name or form, and the env values and arguments that look random.
+// Other values stay readable, and so does whatever [MaskObject] shows of the object. Nil is ignored.
+func ConcealObject(object any) {
+	fields, isMap := object.(map[string]any)
+	if v := reflect.ValueOf(object); !isMap && v.Kind() == reflect.Pointer && !v.IsNil() {
+		fields, _ = runtime.DefaultUnstructuredConverter.ToUnstructured(object) // then there is nothing to learn
+	}
+	if isSecret(fields) {
+		ConcealSecret(fields)
+		return
+	}
+	Conceal(hiddenValues(fields, credentialsOf)...)
+}
+
+// credentialsOf returns those parts of a hidden value that are taken for credentials.
+func credentialsOf(name, value string, why secrecy) []string {
+	value = strings.Trim(value, `"'`)
+	parts := passwordsInURLs(value)
+	for _, found := range findByForm(value) {
+		parts = append(parts, value[found.start:found.end])
+	}
+	isToken := why != freeText && tokenShape.MatchString(value) && looksRandom(value) && !namesSetting(name)
+	isPath := strings.HasPrefix(value, "/") && isPlain(value)
+	if isToken || why == credential && !isPath && !strings.HasPrefix(value, "$") {
+		_, password, _ := strings.Cut(value, ":")
+		if why == credential && !strings.HasPrefix(password, "//") && looksRandom(password) {
+			parts = append(parts, password)
+		}
+		return append(parts, value)
+	}
+	return parts
+}
+
+// hiddenValues returns what pick takes from the values that MaskObject hides, but none that it shows in another place.
+func hiddenValues(object map[string]any, pick func(name, value string, why secrecy) []string) []string {
+	picked := map[string]bool{}
+	masked := walker{func(name, value string, why secrecy) string {
+		for _, part := range pick(name, value, why) {
+			picked[part] = true
+		}
+		return Masked
+	}}.object(object)
+	delete(masked, "status") // it may quote the very values
+	shown, _ := json.Marshal(masked)
+	for _, word := range strings.FieldsFunc(string(shown), func(r rune) bool { return strings.ContainsRune(`":/`, r) }) {
+		delete(picked, word)
+	}
+	return slices.Collect(maps.Keys(picked))
+}
+
+// MaskValuesOf masks, in one message about object, the values that [MaskPrivate] masks in the object itself.
+func MaskValuesOf(message string, object map[string]any) string {
+	if Unmasked() {
+		return message
+	}
+	var set valueSet
+	for _, value := range hiddenValues(object, privateValuesOf) {
+		set.add(value)
+		if decoded, err := base64.StdEncoding.DecodeString(value); err == nil && isSecret(object) {
+			value = string(decoded)
+			set.add(value)
+		}
+		if len(value) < shortestValue {
+			set.store(strconv.Quote(value), exactly)
+		}
+	}
+	return Mask(replace(message, merge(set.find(message))))
+}
+
+func privateValuesOf(name, value string, why secrecy) []string {
+	if why < private {
+		return credentialsOf(name, value, why)
+	}
+	return []string{value}
+}
+
+// MaskPrivate returns a copy of an unstructured object without its env values, last-applied annotation, Secret data and
+// credentials. Unlike [MaskObject] it keeps other text, for a message about a field that the user has asked about.
+func MaskPrivate(object map[string]any) map[string]any {
+	return walker{func(name, value string, why secrecy) string {
+		if why < private || Unmasked() {
+			return value // the gate masks what is known to be a credential in it
+		}
+		return Masked
+	}}.object(object)
+}

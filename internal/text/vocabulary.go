@@ -1,0 +1,78 @@
+package text
+
+// This file says what a name tells of its value, and what a value's shape tells of itself.
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	wordOfName = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+s?`)
+
+	credentialWords = regexp.MustCompile(`pass(?:word|wd|phrase|code)|token|secret|credential|` +
+		`^(?:\w*pass|pwd?|creds?|\w*auth|authentication|authorization|bearer|cookie|salt|pin|otp|psk|dsn|private|licen[cs]e|` +
+		`(?:api|access|private|ssh|master|signing|encryption)?key)s?$`)
+	// referenceWords end the name of something that leads to a credential or describes it, and is none: tokenFile.
+	referenceWords = wordSet(`name names namespace namespaces ref refs selector from kind type mode policy method provider
+		file path dir url uri endpoint issuer seconds ttl timeout length enabled`)
+	// settingWords end the keys of the ordinary settings that a Secret holds beside its credentials.
+	settingWords = wordSet(`user username host hostname port database db dbname schema region zone level env environment
+		driver protocol scheme sslmode bucket version`)
+
+	commonWords = wordSet(`true false null none enabled disabled default admin root user username password secret token
+		test debug info warn warning error failed ready running pending container service system cluster local localhost
+		http https postgres postgresql mysql redis guest basic value name data config mask masked`)
+
+	randomRun = regexp.MustCompile(`[A-Za-z\d]{6,}`)
+	// ordinaryRun is a number, or words in any one case or in camel case.
+	ordinaryRun = regexp.MustCompile(`^(?:\d{1,15}[A-Za-z]{0,2}|v\d+(?:alpha|beta)\d+|[A-Z]{1,15}|[a-z]{0,15}(?:[A-Z]{1,4}[a-z]{2,14}|Do|To|On|No|If|In|Of|Is|Up)*[A-Z]{0,4})$`)
+)
+
+func wordSet(words string) map[string]bool {
+	set := map[string]bool{}
+	for word := range strings.FieldsSeq(words) {
+		set[word] = true
+	}
+	return set
+}
+
+// wordsOf splits the name of a field, flag or variable: DB_PASSWORD, dbPassword and --db-password give the same.
+func wordsOf(name string) []string {
+	words := wordOfName.FindAllString(name, -1)
+	for i, word := range words {
+		words[i] = strings.ToLower(word)
+	}
+	return words
+}
+
+func lastWord(name string) string {
+	words := wordsOf(name)
+	if len(words) == 0 {
+		return ""
+	}
+	return words[len(words)-1]
+}
+
+// NamesCredential reports whether a field, flag or variable of that name holds a credential.
+func NamesCredential(name string) bool {
+	return slices.ContainsFunc(wordsOf(name), credentialWords.MatchString) && !referenceWords[lastWord(name)]
+}
+
+func namesSetting(name string) bool {
+	last := lastWord(name)
+	return referenceWords[last] || settingWords[last]
+}
+
+// commonplace reports whether value is a word of everyday messages, or the first or last line of a PEM block.
+func commonplace(value string) bool {
+	value = strings.TrimSpace(value)
+	isArmor := strings.HasPrefix(value, "-----") && strings.HasSuffix(value, "-----") && strings.Count(value, "-----") == 2
+	return isArmor || commonWords[strings.ToLower(value)]
+}
+
+// looksRandom reports whether s has a run of letters and digits that is no word and no number, as "hunter2" is not.
+func looksRandom(s string) bool {
+	return slices.ContainsFunc(randomRun.FindAllString(s, -1), func(run string) bool { return !ordinaryRun.MatchString(run) })
+}
