@@ -1,6 +1,7 @@
 package fakeapi
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -21,12 +22,7 @@ import (
 
 const status = `{"kind":"Status","apiVersion":"v1","status":"Failure","reason":%q,"code":%d}`
 
-var kinds = map[string][2]string{
-	"pods": {"v1", "Pod"}, "events": {"v1", "Event"}, "replicasets": {"apps/v1", "ReplicaSet"}, "deployments": {"apps/v1", "Deployment"},
-	"jobs": {"batch/v1", "Job"}, "cronjobs": {"batch/v1", "CronJob"},
-}
-
-// RoundTrip serves lists, watches and logs. Anything else is not found.
+// RoundTrip serves discovery, lists, watches, logs and the one namespace. Anything else is not found.
 func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) {
 	resource, query := path.Base(r.URL.Path), r.URL.Query()
 	selector, err := labels.Parse(query.Get("labelSelector"))
@@ -38,7 +34,11 @@ func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) {
 		return c.resource == resource && selector.Matches(c.labels) && named.Matches(fields.Set{"metadata.name": c.name})
 	}
 	_, served := kinds[resource]
-	switch {
+	switch document := documents[r.URL.Path]; {
+	case document != nil:
+		s.note("get", r.URL.Path)
+		encoded, err := json.Marshal(document)
+		return respond(http.StatusOK, bytes.NewReader(encoded)), err
 	case resource == "log":
 		s.note("get", "pods/log")
 		return respond(http.StatusOK, strings.NewReader(s.Logs[path.Base(path.Dir(r.URL.Path))])), nil
@@ -91,10 +91,10 @@ func (s *Server) list(resource string, wanted func(change) bool) string {
 		items = append(items, string(byName[name]))
 	}
 	return fmt.Sprintf(`{"apiVersion":%q,"kind":"%sList","metadata":{"resourceVersion":"%d"},"items":[%s]}`,
-		kinds[resource][0], kinds[resource][1], len(s.history)+1, strings.Join(items, ","))
+		kinds[resource].GroupVersion(), kinds[resource].Kind, len(s.history)+1, strings.Join(items, ","))
 }
 
-// watch writes the changes after a version, and a bookmark after each quiet minute.
+// watch writes the changes after a version, and a bookmark after each quiet minute: or each second, if it has a timeout.
 func (s *Server) watch(r *http.Request, w io.Writer, version int, wanted func(change) bool) (err error) {
 	resource := path.Base(r.URL.Path)
 	send := func(kind watch.EventType, object string) {
@@ -102,6 +102,9 @@ func (s *Server) watch(r *http.Request, w io.Writer, version int, wanted func(ch
 	}
 	heartbeat := time.NewTicker(time.Minute)
 	defer heartbeat.Stop()
+	if r.URL.Query().Has("timeoutSeconds") {
+		heartbeat.Reset(time.Second)
+	}
 	for err == nil {
 		s.mu.Lock()
 		pending, changed, expired := s.history[version-1:], s.changed, version < s.forgotten
@@ -126,7 +129,7 @@ func (s *Server) watch(r *http.Request, w io.Writer, version int, wanted func(ch
 		case <-changed:
 		case <-heartbeat.C:
 			send(watch.Bookmark, fmt.Sprintf(`{"apiVersion":%q,"kind":%q,"metadata":{"resourceVersion":"%d"}}`,
-				kinds[resource][0], kinds[resource][1], version))
+				kinds[resource].GroupVersion(), kinds[resource].Kind, version))
 		case <-r.Context().Done():
 			return r.Context().Err()
 		}

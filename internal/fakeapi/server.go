@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// Object is a built-in object.
+// Object is a built-in object, or an unstructured Widget or Gadget.
 type Object interface {
 	metav1.Object
 	runtime.Object
