@@ -3,6 +3,7 @@ package health
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -33,7 +34,7 @@ func Generation(object map[string]any, path ...string) (*int64, error) {
 		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
 			return &n, nil
 		}
-		if text != "" && strings.Trim(text, hashAlphabet) == "" {
+		if hash.MatchString(text) {
 			return nil, nil
 		}
 	}
@@ -43,75 +44,27 @@ func Generation(object map[string]any, path ...string) (*int64, error) {
 	return nil, wrongType(path, value, "a number")
 }
 
-// hashAlphabet has hexadecimal digits, and the characters of Kubernetes' own hashes.
-const hashAlphabet = "0123456789abcdef" + "ghjklmnpqrstvwxz"
+// hash matches one word with a digit in it, and one of only hexadecimal letters and those of Kubernetes' own hashes.
+var hash = regexp.MustCompile(`^(\S*\d\S*|[a-hj-np-tv-xz]*)$`)
 
-// Condition is one element of status.conditions.
-type Condition struct {
-	Type, Status, Reason, Message string
-	// Stale is set if it was written for an older generation of the object.
-	Stale bool
-}
-
-func (c Condition) String() string {
-	text := c.Type + " is " + c.Status
-	for _, part := range []string{c.Reason, c.Message} {
-		if part != "" {
-			text += ": " + part
-		}
-	}
-	return text
-}
-
-// Conditions reads status.conditions. One with no observedGeneration of its own is as old as the status.
-func Conditions(object map[string]any) ([]Condition, error) {
-	path := []string{"status", "conditions"}
-	value, err := get(object, path)
-	if value == nil {
-		return nil, err
-	}
-	list, isList := value.([]any)
-	if !isList {
-		return nil, wrongType(path, value, "a list")
-	}
-	ofStatus, err := Generation(object, "status", "observedGeneration")
-	if err != nil {
-		return nil, err
-	}
-	generation := (&unstructured.Unstructured{Object: object}).GetGeneration()
-	conditions := make([]Condition, len(list))
-	for i, element := range list {
-		if conditions[i], err = condition(element, ptr.Deref(ofStatus, generation), generation); err != nil {
-			return nil, fmt.Errorf("status.conditions[%d]: %w", i, err)
-		}
-	}
-	return conditions, nil
-}
-
-func condition(element any, observed, generation int64) (Condition, error) {
-	fields, isObject := element.(map[string]any)
-	if !isObject {
-		return Condition{}, wrongType([]string{"it"}, element, "an object")
-	}
-	var c Condition
-	for name, into := range map[string]*string{"type": &c.Type, "status": &c.Status, "reason": &c.Reason, "message": &c.Message} {
-		text, isText := fields[name].(string)
-		if !isText && fields[name] != nil {
-			return c, wrongType([]string{name}, fields[name], "a string")
-		}
-		*into = text
-	}
-	own, err := Generation(fields, "observedGeneration")
-	if ptr.Deref(own, 0) != 0 {
-		observed = *own
-	}
-	c.Stale = observed < generation
-	return c, err
-}
-
+// get returns nil for a field that is not set. It names an outer field that is no object.
 func get(object map[string]any, path []string) (any, error) {
-	value, _, err := unstructured.NestedFieldNoCopy(object, path...)
-	return value, err
+	var value any = object
+	for i, name := range path {
+		fields, isObject := value.(map[string]any)
+		if !isObject && value != nil {
+			return nil, wrongType(path[:i], value, "an object")
+		}
+		value = fields[name]
+	}
+	return value, nil
+}
+
+// textAt returns "" for a field that is no string.
+func textAt(object *unstructured.Unstructured, path ...string) string {
+	value, _ := get(object.Object, path)
+	text, _ := value.(string)
+	return text
 }
 
 func wholeNumber(value any) (int64, bool) {

@@ -1,0 +1,58 @@
+package health
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// deepest is how many fields below status a part may lie.
+const deepest = 3
+
+// part is the status, or an object inside it, such as that of one component.
+type part struct {
+	path   string
+	fields map[string]any
+	// names are the keys of fields in order, so that messages do not change between readings.
+	names []string
+	// name is the field that holds it.
+	name string
+	// listed is set if it is in a list, at any depth.
+	listed bool
+}
+
+// aside holds the words of fields that tell of the past, of a wish or of a side job, and not of the workload as it is.
+var aside = setOf(`last previous prev prior old history historical recent past events desired target requested expected next
+	spec template config configuration backup backups snapshot snapshots`)
+
+func isAside(words []string) bool { return slices.ContainsFunc(words, aside.has) }
+
+// partsOf returns the status, and then the objects in it.
+func partsOf(status map[string]any) []part {
+	var parts []part
+	var visit func(value any, at part, depth int)
+	visit = func(value any, at part, depth int) {
+		switch value := value.(type) {
+		case []any:
+			for i, element := range value {
+				if _, isObject := element.(map[string]any); isObject {
+					visit(element, part{path: fmt.Sprintf("%s[%d]", at.path, i), name: at.name, listed: true}, depth)
+				}
+			}
+		case map[string]any:
+			at.fields, at.names = value, slices.Sorted(maps.Keys(value))
+			parts = append(parts, at)
+			for _, name := range at.names {
+				if depth < deepest && name != "conditions" && !isAside(wordsOf(name)) {
+					visit(value[name], part{path: at.pathOf(name), name: name, listed: at.listed}, depth+1)
+				}
+			}
+		}
+	}
+	visit(status, part{path: "status"}, 0)
+	return parts
+}
+
+func (p part) pathOf(name string) string { return p.path + "." + clip(name) }
+
+func (p part) isTop() bool { return p.path == "status" }
