@@ -67,6 +67,7 @@ func New(cfg *rest.Config, settings Settings) (*Conn, error) {
 	}
 	own.Wrap(c.clock.listen)
 	own.Wrap(noteSetbacks)
+	own.Wrap(concealSecrets)
 
 	var err error
 	if c.http, err = rest.HTTPClientFor(own); err != nil {

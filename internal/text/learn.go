@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
@@ -53,7 +54,7 @@ func ConcealObject(object any) {
 	if v := reflect.ValueOf(object); !isMap && v.Kind() == reflect.Pointer && !v.IsNil() {
 		fields, _ = runtime.DefaultUnstructuredConverter.ToUnstructured(object) // then there is nothing to learn
 	}
-	if isSecret(fields) {
+	if _, typed := object.(*corev1.Secret); typed || isSecret(fields) {
 		ConcealSecret(fields)
 		return
 	}
