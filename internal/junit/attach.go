@@ -4,6 +4,7 @@ package junit
 import (
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -36,10 +37,11 @@ func (a Attachments) String() string {
 }
 
 // Attach returns a copy of report with a marker for each file at the top of its spec's captured output, which
-// becomes system-out. Markers that anything else wrote to the output, a name or a failure are disarmed.
+// becomes system-out. All other text has passed the gate: its markers are disarmed and its credentials masked.
 func Attach(report types.Report) types.Report {
 	paths := pathsBySpec(report)
 	report.SpecReports = slices.Clone(report.SpecReports)
+	makeInert(reflect.ValueOf(&report.SpecialSuiteFailureReasons).Elem())
 	for i := range report.SpecReports {
 		spec := &report.SpecReports[i]
 		var markers strings.Builder
@@ -48,8 +50,8 @@ func Attach(report types.Report) types.Report {
 		}
 		// The prefix is there already when a report comes through twice.
 		output := strings.TrimPrefix(spec.CapturedStdOutErr, markers.String())
+		*spec = inertSpec(*spec)
 		spec.CapturedStdOutErr = markers.String() + text.Block(output)
-		disarm(spec)
 	}
 	return report
 }
@@ -94,32 +96,4 @@ func decode(entry types.ReportEntry) (files Attachments, ok bool) {
 	}
 	encoded, err := json.Marshal(entry.GetRawValue())
 	return files, err == nil && json.Unmarshal(encoded, &files) == nil && len(files.Paths) > 0
-}
-
-func disarm(spec *types.SpecReport) {
-	spec.LeafNodeText = text.Line(spec.LeafNodeText)
-	spec.ContainerHierarchyTexts = slices.Clone(spec.ContainerHierarchyTexts)
-	for i, words := range spec.ContainerHierarchyTexts {
-		spec.ContainerHierarchyTexts[i] = text.Line(words)
-	}
-	spec.SpecEvents = slices.Clone(spec.SpecEvents)
-	for i, event := range spec.SpecEvents {
-		spec.SpecEvents[i].Message = text.Block(event.Message)
-	}
-	spec.Failure = disarmed(spec.Failure)
-	spec.AdditionalFailures = slices.Clone(spec.AdditionalFailures)
-	for i, additional := range spec.AdditionalFailures {
-		spec.AdditionalFailures[i].Failure = disarmed(additional.Failure)
-	}
-	// The timeline points into this text by offset, so its length must not change.
-	spec.CapturedGinkgoWriterOutput = strings.ReplaceAll(spec.CapturedGinkgoWriterOutput, markerStart, "[[ATTACHMENT:")
-}
-
-func disarmed(failure types.Failure) types.Failure {
-	failure.Message = text.Block(failure.Message)
-	failure.ForwardedPanic = text.Block(failure.ForwardedPanic)
-	if next := failure.AdditionalFailure; next != nil {
-		failure.AdditionalFailure = &types.AdditionalFailure{State: next.State, Failure: disarmed(next.Failure)}
-	}
-	return failure
 }

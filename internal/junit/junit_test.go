@@ -7,8 +7,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/onsi/ginkgo/v2/reporters"
 	"github.com/onsi/ginkgo/v2/types"
 	. "github.com/onsi/gomega"
+	"k8s.io/utils/ptr"
+
+	"github.com/allpods/allpods/internal/text"
 )
 
 func entry(files Attachments) types.ReportEntry {
@@ -116,4 +120,33 @@ func FuzzWrite(f *testing.F) {
 		g.Expect(strings.Count(string(content), markerStart)).To(Equal(1))
 		g.Expect(Summary(reportOf(spec))).NotTo(Or(ContainSubstring(markerStart), ContainSubstring("<x")))
 	})
+}
+
+func TestKnownValuesReachNoReport(t *testing.T) {
+	const value = "made-up-x9Zq41ab"
+	text.Conceal(value)
+	g, path := NewWithT(t), filepath.Join(t.TempDir(), "junit.xml")
+	progress := types.ProgressReport{
+		CurrentNodeType: types.NodeTypeIt, CurrentStepText: value, AdditionalReports: []string{value}, CapturedGinkgoWriterOutput: value,
+	}
+	spec := failed(
+		types.ReportEntry{Name: value, Value: types.WrapEntryValue(value)},
+		types.ReportEntry{Name: "login", Value: types.WrapEntryValue(&struct{ Login *string }{ptr.To(value)})})
+	spec.LeafNodeText = strings.Repeat("x", summaryWidth-10) + value
+	spec.CapturedStdOutErr, spec.CapturedGinkgoWriterOutput = value, value+" before\nafter\n"
+	spec.SpecEvents = types.SpecEvents{{SpecEventType: types.SpecEventByStart, Message: value}}
+	spec.ProgressReports = []types.ProgressReport{progress}
+	spec.Failure = types.Failure{
+		Message: value, ProgressReport: progress, TimelineLocation: types.TimelineLocation{Offset: len(value + " before\n"), Order: 1},
+		AdditionalFailure: &types.AdditionalFailure{Failure: types.Failure{ForwardedPanic: value}},
+	}
+	report := reportOf(spec)
+	report.SpecialSuiteFailureReasons = []string{value}
+
+	g.Expect(Write(report, path)).To(Succeed())
+	g.Expect(os.ReadFile(path)).NotTo(ContainSubstring("made-up"))
+	g.Expect(reporters.GenerateJUnitReport(Attach(report), path)).To(Succeed())
+	g.Expect(os.ReadFile(path)).To(And(Not(ContainSubstring("made-up")), MatchRegexp(`(?s)\* before.*\[FAILED\].*after`)))
+	g.Expect(Summary(report)).NotTo(ContainSubstring("made-up"))
+	g.Expect(report.SpecReports[0].ProgressReports[0].AdditionalReports).To(ConsistOf(value), "the caller's report changed")
 }

@@ -74,10 +74,7 @@ func FailureText(spec types.SpecReport) string {
 }
 
 func inert(s string) string {
-	if runes := []rune(s); len(runes) > summaryWidth {
-		s = string(runes[:summaryWidth]) + "…"
-	}
-	return html.EscapeString(text.Line(s))
+	return html.EscapeString(text.Clip(text.Line(s), summaryWidth))
 }
 
 func inertLines(s string) string {
