@@ -12,6 +12,7 @@ import (
 
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/conn"
+	"github.com/allpods/allpods/internal/text"
 	"github.com/allpods/allpods/internal/verdict"
 )
 
@@ -33,12 +34,24 @@ func (f *Folder) Collect(ctx context.Context, subject Subject) {
 	s := gather(ctx, f, subject)
 	findings, failed := s.diagnose(subject.failed)
 
+	s.conceal(findings)
+
 	// What is small and quick goes first, in case time or room runs out.
 	f.writeFailedPods(failed)
 	f.write("events", ".txt", eventsFile(s.events))
 	f.writeObjects(s, findings)
 	f.page.describe(f, subject, s, findings, failed)
 	f.page.Logs = f.writeLogs(ctx, s.cluster.Client(), chooseForLogs(f, findings))
+}
+
+// conceal has the credentials in the scene's objects masked in all that follows: logs and events may repeat them.
+func (s *scene) conceal(findings []finding) {
+	for _, object := range s.objects {
+		text.ConcealObject(object.Object)
+	}
+	for _, found := range findings[:min(len(findings), maxYAMLPods)] {
+		text.ConcealObject(found.pod)
+	}
 }
 
 // diagnose returns the live pods, the most telling first, and every failed pod. Those of the failing assertion
@@ -105,6 +118,9 @@ func chooseForLogs(f *Folder, findings []finding) []finding {
 			left++
 		}
 	}
+	for _, found := range chosen {
+		text.ConcealObject(found.pod) // it may lie beyond those of pods.yaml
+	}
 	if left > 0 {
 		f.note("The logs of %d pods are left out: at most %d pods for each cause and controller, %d if healthy, and %d in all.",
 			left, maxPodsPerCause, maxHealthyPods, maxLogPods)
@@ -115,7 +131,7 @@ func chooseForLogs(f *Folder, findings []finding) []finding {
 func (f *Folder) writeFailedPods(failed []workload.FailedPod) {
 	pods := append([]workload.FailedPod{}, first(f, failed, maxFailedPods, "failed pods are in failedpods.json")...)
 	for i := range pods {
-		pods[i].Message = clip(pods[i].Message, maxMessage)
+		pods[i].Reason, pods[i].Message = text.Line(pods[i].Reason), text.Clip(pods[i].Message, maxMessage)
 	}
 	content, err := json.MarshalIndent(pods, "", "  ")
 	if err != nil {

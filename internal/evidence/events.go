@@ -82,7 +82,7 @@ func trueFirst(a, b bool) int {
 
 // eventText is an event's reason and message, on one line.
 func eventText(e corev1.Event) string {
-	words := e.Reason + ": " + clip(e.Message, maxMessage)
+	words := e.Reason + ": " + text.Clip(e.Message, maxMessage)
 	count := e.Count
 	if e.Series != nil {
 		count = e.Series.Count

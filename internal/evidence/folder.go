@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -41,7 +40,7 @@ func NewFolder(suite string, failure Failure, cluster string) *Folder {
 	cluster = cmp.Or(cluster, "default")
 	f := &Folder{page: page{Failure: failure, Cluster: cluster, Taken: time.Now()}}
 	parent := filepath.Join(host.ArtifactsDir(), suite)
-	name := fmt.Sprintf("%s-p%d-a%d-%s", text.FileName(failure.Spec, 56), failure.Process, failure.Attempt, text.FileName(cluster, 24))
+	name := fmt.Sprintf("%s-p%d-a%d-%s", text.FileName(text.Mask(failure.Spec), 56), failure.Process, failure.Attempt, text.FileName(cluster, 24))
 	if f.err = os.MkdirAll(parent, 0o755); f.err != nil {
 		return f
 	}
@@ -85,8 +84,8 @@ func (f *Folder) Finish() {
 func (f *Folder) note(format string, args ...any) {
 	f.notesMu.Lock()
 	defer f.notesMu.Unlock()
-	if text := clip(fmt.Sprintf(format, args...), maxMessage); !slices.Contains(f.notes, text) {
-		f.notes = append(f.notes, text)
+	if note := text.Clip(fmt.Sprintf(format, args...), maxMessage); !slices.Contains(f.notes, note) {
+		f.notes = append(f.notes, note)
 	}
 }
 
@@ -117,14 +116,6 @@ func (f *Folder) store(stem, extension string, content []byte) string {
 	}
 	f.files, f.bytes = append(f.files, path), f.bytes+len(content)
 	return filepath.Base(path)
-}
-
-// clip cuts text to limit bytes, says so, and makes it inert.
-func clip(words string, limit int) string {
-	if len(words) > limit {
-		words = strings.ToValidUTF8(words[:limit], "") + " [cut]"
-	}
-	return text.Block(words)
 }
 
 // first returns at most limit items, and notes how many it left out.

@@ -10,12 +10,16 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/allpods/allpods/framework/kube"
 	"github.com/allpods/allpods/internal/text"
 )
 
+// LogCollector is a cluster that can save the logs of its nodes below a folder, as kube.LogCollector describes.
+type LogCollector interface {
+	CollectLogs(ctx context.Context, dir string) error
+}
+
 // CollectNodeLogs saves the logs of a running cluster's nodes, as far as they have come when ctx ends.
-func (f *Folder) CollectNodeLogs(ctx context.Context, collector kube.LogCollector) {
+func (f *Folder) CollectNodeLogs(ctx context.Context, collector LogCollector) {
 	dir, err := os.MkdirTemp("", "allpods-node-logs-")
 	if err != nil {
 		f.note("Node logs are left out: %v", err)

@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
+
+	"github.com/allpods/allpods/internal/text"
 )
 
 func (f *Folder) writeObjects(s *scene, findings []finding) {
@@ -98,5 +100,5 @@ func maskedYAML(object any) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return yaml.Marshal(masked("", fields))
+	return yaml.Marshal(text.MaskObject(fields))
 }

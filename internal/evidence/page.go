@@ -71,7 +71,7 @@ type logTail struct {
 
 func (p *page) describe(f *Folder, subject Subject, s *scene, findings []finding, failed []workload.FailedPod) {
 	if v := subject.verdict; v != nil && !strings.Contains(p.Message, v.Subject) {
-		p.Verdict = clip(v.String(), pageMessageBytes)
+		p.Verdict = text.Clip(v.String(), pageMessageBytes)
 	}
 	p.Causes = first(f, causesOf(failed, findings), pageCauses, "causes are on this page")
 	if subject.lanesLost {
@@ -101,7 +101,7 @@ func causesOf(failed []workload.FailedPod, findings []finding) []cause {
 		i, known := index[key]
 		if !known {
 			i, index[key] = len(causes), len(causes)
-			causes = append(causes, cause{Reason: cmp.Or(pod.Reason, pod.Status), Message: clip(pod.Message, maxMessage), ControlledBy: pod.ControlledBy})
+			causes = append(causes, cause{Reason: cmp.Or(pod.Reason, pod.Status), Message: text.Clip(pod.Message, maxMessage), ControlledBy: pod.ControlledBy})
 		}
 		causes[i].outlook = max(causes[i].outlook, outlooks[[2]string{pod.Namespace, pod.Name}])
 		if causes[i].Count++; causes[i].Count <= pageExamples {
@@ -135,7 +135,7 @@ func lastLines(words string) string {
 }
 
 func (p page) render() ([]byte, error) {
-	p.Message = clip(p.Message, pageMessageBytes)
+	p.Message = text.Clip(p.Message, pageMessageBytes)
 	p.Logs = slices.Clone(p.Logs)
 	open := 0
 	for i := range p.Logs {

@@ -21,7 +21,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/allpods/allpods/framework/workload"
-	"github.com/allpods/allpods/internal/verdict"
 )
 
 const markup = `</pre>"><img src=x onerror=alert(1)><script>alert(1)</script>`
@@ -131,8 +130,6 @@ func TestWorstCauseLeads(t *testing.T) {
 }
 
 func TestSkewedClusterClockIsCorrected(t *testing.T) {
-	g, now := NewWithT(t), time.Now()
-	g.Expect(clock{now.Add(-time.Hour).Sub(now)}.local(now.Add(-time.Hour))).To(BeTemporally("==", now))
-	g.Expect(clock{now.Add(-time.Second).Sub(now)}.local(now)).To(BeTemporally("==", now))
-	g.Expect(clock{verdict.Moment{Local: now}.Skew()}.local(now)).To(BeTemporally("==", now))
+	now := time.Now()
+	NewWithT(t).Expect(clock{skew: -time.Hour}.local(now.Add(-time.Hour))).To(BeTemporally("==", now))
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/allpods/allpods/framework/workload"
+	"github.com/allpods/allpods/internal/text"
 	"github.com/allpods/allpods/internal/verdict"
 )
 
@@ -172,7 +173,7 @@ func (t *timeline) drawRow(l *lane, events []corev1.Event, c clock) row {
 		} else if until.After(t.start) {
 			r.Bars = append(r.Bars, mark{
 				Left: percent(left), Width: percent(t.position(until) - left), Class: string(s.phase),
-				Text: clip(when+cmp.Or(s.reason, string(s.phase)), pageHint),
+				Text: text.Clip(when+cmp.Or(s.reason, string(s.phase)), pageHint),
 			})
 		}
 		if i > 0 && s.restarts > l.steps[i-1].restarts && s.at.After(t.start) {
@@ -188,7 +189,7 @@ func (t *timeline) drawRow(l *lane, events []corev1.Event, c clock) row {
 		if at.Before(t.start) {
 			continue
 		}
-		m := mark{Left: percent(t.position(at)), Class: "event", Text: clip(t.label(at)+" "+eventText(e), pageHint)}
+		m := mark{Left: percent(t.position(at)), Class: "event", Text: text.Clip(t.label(at)+" "+eventText(e), pageHint)}
 		if isWarning(e) {
 			m.Class = "event warning"
 		}

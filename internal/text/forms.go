@@ -46,7 +46,9 @@ var (
 		},
 		{[]string{"bearer "}, regexp.MustCompile(`(?i)bearer ([\w+/=.~-]{8,})`), regexp.MustCompile(`^[A-Za-z]{1,14}\.?$`)},
 		{credentialHints, regexp.MustCompile(`(?i)` + credentialWord + `(?:=| = |\\?": ?)` + quotedOrBare), regexp.MustCompile(`^(?:` + notAValue + `)`)},
-		// After a colon or a flag, a word is more likely prose: "cannot get token: connection refused".
+		// A line of YAML.
+		{credentialHints, regexp.MustCompile(`(?i)^[\s-]*[\w.-]*` + credentialWord + `: +([^\s"']+)\s*$`), regexp.MustCompile(`^(?:` + notAValue + `|[|>])`)},
+		// Elsewhere, after a colon or a flag, a word is more likely prose: "cannot get token: connection refused".
 		{
 			credentialHints, regexp.MustCompile(`(?i)(?:` + credentialWord + `: ?|(?:^|[\s"\[])--[\w-]*` + credentialWord + ` )` + quotedOrBare),
 			regexp.MustCompile(`^(?:` + notAValue + `|-|[A-Za-z][a-z-]*[.,:;]?$|\d{1,3}[.,:;]?$)`),

@@ -96,6 +96,7 @@ func TestCredentialsAreMaskedByTheirForm(t *testing.T) {
 	} {
 		g.Expect(text.Line(fmt.Sprintf(form, "x9Zq-41ab"))).To(Equal(strings.TrimSuffix(fmt.Sprintf(form, text.Masked), ".x")))
 	}
+	g.Expect(text.Block("db:\n  password: swordfish\n")).To(Equal("db:\n  password: (masked)\n"))
 	g.Expect(text.Line("got eyJhbGciOiJub25lIn0.eyJzdWIiOiJ4In0.c2ln back")).To(Equal("got (masked) back"))
 
 	key := string(pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: []byte(strings.Repeat("made up ", 13))}))
