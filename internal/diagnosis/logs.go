@@ -5,12 +5,13 @@ import (
 	"strings"
 	"sync"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/conn"
 	"github.com/allpods/allpods/internal/podlog"
+	"github.com/allpods/allpods/internal/text"
 )
 
 const (
@@ -44,15 +45,29 @@ func AddLogsAndHints(ctx context.Context, c *conn.Conn, pods []workload.PodState
 
 // lastLines returns the end of the run that failed: the previous one, if the container runs again.
 func lastLines(ctx context.Context, c *conn.Conn, pod workload.PodState) []string {
-	cause := pod.Cause
-	text, err := c.Client().CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{
-		Container: cause.Container, Previous: cause.Restarts > 0 && cause.RunsAgain(),
-		TailLines: ptr.To[int64](logLines), LimitBytes: ptr.To[int64](logBytes),
-	}).DoRaw(ctx)
-	log := strings.TrimSpace(string(text))
-	if err != nil || log == "" || podlog.Removed(log) {
+	if concealCredentials(ctx, c, pod) != nil {
 		return nil
 	}
-	lines := strings.Split(log, "\n")
-	return lines[max(0, len(lines)-logLines):]
+	tail := podlog.Tail{MaxBytes: logBytes, MaxLines: logLines}
+	name, previous := types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}, pod.Cause.Restarts > 0 && pod.Cause.RunsAgain()
+	err := tail.Fetch(ctx, c.Client(), name, pod.Cause.Container, previous)
+	end, _ := tail.Text()
+	if end = strings.TrimSpace(end); err != nil || end == "" {
+		return nil
+	}
+	return strings.Split(end, "\n")
+}
+
+// concealCredentials has the credentials in a pod's spec masked, since its log may echo them. A Tracker has not kept the spec.
+func concealCredentials(ctx context.Context, c *conn.Conn, pod workload.PodState) error {
+	if pod.Object != nil {
+		text.ConcealObject(pod.Object)
+		return nil
+	}
+	// A list needs no further permission.
+	named, err := c.Client().CoreV1().Pods(pod.Namespace).List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + pod.Name})
+	if err == nil && len(named.Items) > 0 {
+		text.ConcealObject(&named.Items[0])
+	}
+	return err
 }

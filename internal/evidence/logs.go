@@ -1,7 +1,7 @@
 package evidence
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +11,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/allpods/allpods/internal/conn"
@@ -87,73 +88,50 @@ func (l *containerLog) String() string {
 }
 
 func (l *containerLog) fetch(ctx context.Context, client kubernetes.Interface) error {
-	lines := int64(maxLogLines + 1) // one more, to tell whether any were cut
-	options := corev1.PodLogOptions{Container: l.container, Previous: l.previous, TailLines: &lines}
-	var preface string
+	pod := types.NamespacedName{Namespace: l.of.pod.Namespace, Name: l.of.pod.Name}
+	previous, preface := l.previous, ""
 	for retries := 3; ; retries-- {
-		stream, err := client.CoreV1().Pods(l.of.pod.Namespace).GetLogs(l.of.pod.Name, &options).Stream(ctx)
-		if err != nil {
+		tail := podlog.Tail{MaxBytes: maxLogBytes, MaxLines: maxLogLines}
+		err := tail.Fetch(ctx, client, pod, l.container, previous)
+		switch {
+		case !errors.Is(err, podlog.ErrRemoved):
+			l.text = preface + asFile(&tail, err)
 			return err
-		}
-		text, err := readTail(stream, maxLogBytes, maxLogLines)
-		_ = stream.Close() // nothing is lost: it was only read
-		if err != nil || !podlog.Removed(text) {
-			l.text = preface + text
+		case previous: // just after a crash, the one ended run that a kubelet keeps is the latest
+			previous, preface = false, remark("the kubelet has removed the run before; this is the latest")
+		case retries <= 0 || !conn.Sleep(ctx, 500*time.Millisecond):
 			return err
-		}
-		// A kubelet keeps one ended run. Just after a crash that is the latest, which it will soon call the previous one.
-		if options.Previous {
-			options.Previous, preface = false, remark("the kubelet has removed the run before; this is the latest")
-		} else if retries <= 0 || !conn.Sleep(ctx, 500*time.Millisecond) {
-			return errors.New("the kubelet has removed it")
 		}
 	}
 }
 
-// readTail returns the end of r as inert text, and says in it what was cut. After an error, it returns what had come.
+// readTail returns the end of r for a file. After an error, it returns what had come.
 func readTail(r io.Reader, maxBytes, maxLines int) (string, error) {
-	kept := tailBuffer{limit: maxBytes}
-	_, err := io.Copy(&kept, r)
-	content, cut := kept.content, ""
-	if kept.total > maxBytes {
-		content = content[len(content)-maxBytes:]
-		if i := bytes.IndexByte(content, '\n'); i >= 0 && i < len(content)/2 {
-			content = content[i+1:]
-		}
-		cut = remark("cut to the last %d KiB", maxBytes>>10)
+	tail := podlog.Tail{MaxBytes: maxBytes, MaxLines: maxLines}
+	_, err := io.Copy(&tail, r)
+	return cmp.Or(asFile(&tail, err), remark("it could not be read: %v", err)), err
+}
+
+// asFile returns a tail with remarks on what was cut, and on the error that ended its reading. It is empty if only the error came.
+func asFile(tail *podlog.Tail, err error) string {
+	end, cut := tail.Text()
+	switch {
+	case end == "" && err != nil:
+		return ""
+	case end == "" && cut == "":
+		return remark("the log is empty")
 	}
-	if lines := slices.Collect(bytes.Lines(content)); len(lines) > maxLines {
-		content, cut = bytes.Join(lines[len(lines)-maxLines:], nil), remark("cut to the last %d lines", maxLines)
-	}
-	words := cut + text.Block(string(content))
-	if words != "" && !strings.HasSuffix(words, "\n") {
-		words += "\n"
+	end = strings.TrimSuffix(end, "\n") + "\n"
+	if cut != "" {
+		end = remark("cut to the last %s", cut) + end
 	}
 	if err != nil {
-		return words + remark("the rest could not be read: %v", err), err
+		end += remark("the rest could not be read: %v", err)
 	}
-	if words == "" {
-		return remark("the log is empty"), nil
-	}
-	return words, nil
+	return end
 }
 
 // remark is a line of ours in a file of someone else's.
 func remark(format string, args ...any) string {
 	return text.Line("[allpods: "+fmt.Sprintf(format, args...)+"]") + "\n"
-}
-
-// tailBuffer keeps at least the last limit bytes written to it.
-type tailBuffer struct {
-	limit, total int
-	content      []byte
-}
-
-func (b *tailBuffer) Write(p []byte) (int, error) {
-	b.total += len(p)
-	b.content = append(b.content, p...)
-	if len(b.content) > 2*b.limit {
-		b.content = append(b.content[:0], b.content[len(b.content)-b.limit:]...)
-	}
-	return len(p), nil
 }

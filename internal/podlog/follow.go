@@ -1,11 +1,9 @@
 package podlog
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"sync"
@@ -19,19 +17,8 @@ import (
 	"github.com/allpods/allpods/internal/conn"
 )
 
-const (
-	// maxBytes is above the 10 MiB at which a kubelet rotates a log by default.
-	maxBytes = 32 << 20
-	// readLimit bounds the first reading of a log, which blocks.
-	readLimit = 5 * time.Second
-)
-
-var errTooLong = fmt.Errorf("it is longer than %d MiB: narrow it with .Since", maxBytes>>20)
-
-// Removed reports whether text is a kubelet's whole answer, with status 200, for a run whose log it has removed.
-func Removed(text string) bool {
-	return strings.HasPrefix(text, "unable to retrieve container logs for ")
-}
+// readLimit bounds the first reading of a log, which blocks.
+const readLimit = 5 * time.Second
 
 // Log is one container's log so far.
 type Log struct {
@@ -154,40 +141,24 @@ func (l *Logs) keepUp(pod *corev1.Pod, options corev1.PodLogOptions, read, runni
 func (l *Logs) read(ctx context.Context, pod *corev1.Pod, options corev1.PodLogOptions, show func(string)) (string, error) {
 	if !l.since.IsZero() {
 		// SinceTime is in whole seconds, so the lines' own times settle the rest.
-		options.SinceTime, options.Timestamps = &metav1.Time{Time: l.since}, true
+		options.SinceTime = &metav1.Time{Time: l.since}
 	}
-	stream, err := l.conn.Client().CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, &options).Stream(ctx)
+	var text strings.Builder
+	from := source{l.conn.Client(), types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}, options}
+	err := from.read(ctx, func(at time.Time, line string) error {
+		if !at.Before(l.since) {
+			text.WriteString(line)
+		}
+		if text.Len() > maxBytes {
+			return errTooLong
+		}
+		if options.Follow {
+			show(text.String())
+		}
+		return nil
+	})
 	if err != nil {
 		return "", err
 	}
-	defer func() { _ = stream.Close() }()
-	var text strings.Builder
-	for lines := bufio.NewReaderSize(io.LimitReader(stream, 2*maxBytes), 64<<10); ; {
-		line, err := lines.ReadString('\n')
-		if text.Len() == 0 && Removed(line) {
-			return "", errors.New("the kubelet has removed it")
-		}
-		text.WriteString(l.recent(line))
-		switch {
-		case text.Len() > maxBytes:
-			return "", errTooLong
-		case errors.Is(err, io.EOF):
-			return text.String(), nil
-		case err != nil:
-			return "", err
-		case options.Follow && lines.Buffered() == 0:
-			show(text.String())
-		}
-	}
-}
-
-func (l *Logs) recent(line string) string {
-	if l.since.IsZero() {
-		return line
-	}
-	stamp, rest, _ := strings.Cut(line, " ")
-	if at, err := time.Parse(time.RFC3339Nano, stamp); err != nil || at.Before(l.since) {
-		return ""
-	}
-	return rest
+	return text.String(), nil
 }
