@@ -31,6 +31,8 @@ type Scope struct {
 	Name, Fields string
 	// ObjectOnly leaves out the pods, so that Root may be any resource.
 	ObjectOnly bool
+	// ReplayRoot makes CatchUp bring the roots by their watch, so that no state of one is skipped.
+	ReplayRoot bool
 }
 
 func (s Scope) many() bool { return s.Name == "" && s.Selector == nil }
@@ -41,6 +43,8 @@ type Listener struct {
 	Root func(record *verdict.Controller, object metav1.Object)
 	// Member is called with the owner of a changed pod or lesser controller. pod is nil for the latter.
 	Member func(owner verdict.Owner, namespace string, pod *verdict.Pod)
+	// Missed is called before Root for an object that a list no longer has, so that its last states were not seen.
+	Missed func(uid types.UID)
 }
 
 // Cache is the pods and controllers of one Scope.
@@ -153,9 +157,13 @@ func (c *Cache) replace(ctx context.Context, f *feed, l *listing) {
 		listed[object.GetUID()] = true
 	}
 	for uid := range f.versions {
-		if !listed[uid] {
-			c.remove(f, uid)
+		if listed[uid] {
+			continue
 		}
+		if f == c.root && c.listener.Missed != nil {
+			c.listener.Missed(uid)
+		}
+		c.remove(f, uid)
 	}
 	for _, object := range l.items {
 		c.put(ctx, f, object)

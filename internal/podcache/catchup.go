@@ -63,7 +63,8 @@ func (c *Cache) CatchUp(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	for i, f := range feeds {
-		if !probes[i].partial {
+		replay := f == c.root && c.scope.ReplayRoot && f.replayable(probes[i].version)
+		if !probes[i].partial && !replay {
 			c.replace(ctx, f, probes[i])
 			c.rewatch(f)
 			continue
@@ -84,6 +85,11 @@ func (c *Cache) CatchUp(ctx context.Context) error {
 		}
 	}
 	return c.follow(ctx)
+}
+
+// replayable reports whether the feed is known to be behind version. An aggregated API's versions may have no order.
+func (f *feed) replayable(version string) bool {
+	return reached(version, f.version) && version != f.version
 }
 
 // reach brings the feed to version by a short watch, which ends by itself. Failing that, and if ctx is still waiting, it lists.
