@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -62,9 +63,9 @@ func (c *Cache) CatchUp(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	replay := c.scope.ReplayRoot && c.root.replayable(probes[slices.Index(feeds, c.root)].version)
 	for i, f := range feeds {
-		replay := f == c.root && c.scope.ReplayRoot && f.replayable(probes[i].version)
-		if !probes[i].partial && !replay {
+		if byWatch := probes[i].partial || replay && f == c.root; !byWatch {
 			c.replace(ctx, f, probes[i])
 			c.rewatch(f)
 			continue
@@ -83,6 +84,9 @@ func (c *Cache) CatchUp(ctx context.Context) error {
 				}
 			}
 		}
+	}
+	if replay {
+		c.rewatch(c.root) // it may have silently stopped
 	}
 	return c.follow(ctx)
 }
