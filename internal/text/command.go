@@ -11,7 +11,9 @@ import (
 var (
 	commandFields = regexp.MustCompile(`(?:^(?:commands?|cmd|args|arguments|flags)|Command|Cmd|Args|Arguments|Flags)$`)
 
-	programShape  = regexp.MustCompile(`^[\w./-]{1,100}$`)
+	programShape = regexp.MustCompile(`^[\w./-]{1,100}$`)
+	// version ends a word such as python3.
+	version       = regexp.MustCompile(`\d{1,2}\b`)
 	flagShape     = regexp.MustCompile(`^--?[A-Za-z][\w.-]{0,60}$`)
 	variableShape = regexp.MustCompile(`^[A-Za-z_][\w.-]{0,60}$`)
 	// shellFlag comes before a script, as in sh -ec.
@@ -25,7 +27,10 @@ var (
 )
 
 func isVariable(name string) bool { return variableShape.MatchString(name) && !looksRandom(name) }
-func isProgram(word string) bool  { return programShape.MatchString(word) && !looksRandom(word) }
+
+func isProgram(word string) bool {
+	return programShape.MatchString(word) && !looksRandom(version.ReplaceAllString(word, ""))
+}
 
 // forCommand returns a walker that hides free text as a part of a command line.
 func (w walker) forCommand() walker {

@@ -17,7 +17,8 @@ import (
 )
 
 var (
-	settingShape = regexp.MustCompile(`^(?:[A-Za-z_-]{1,12}|[\d.]{1,15}|[a-z]+-[a-z]+-\d)$`)
+	settingShape     = regexp.MustCompile(`^(?:[A-Za-z_-]{1,12}|[\d.]{1,15}|[a-z]+-[a-z]+-\d)$`)
+	oftenNamesSecret = regexp.MustCompile(`(?:^secret|Secret|-secret|^key|Key|[cC]redential)s?$`)
 	// tokenShape leaves out what has a dot or a colon, or begins with a slash: a message must still name hosts, images and files.
 	tokenShape = regexp.MustCompile(`^[^\s./:][^\s.:]{6,}$`)
 )
@@ -68,16 +69,23 @@ func credentialsOf(name, value string, why secrecy) []string {
 	for _, found := range findByForm(value) {
 		parts = append(parts, value[found.start:found.end])
 	}
-	isToken := why != freeText && tokenShape.MatchString(value) && looksRandom(value) && !namesSetting(name)
-	isPath := strings.HasPrefix(value, "/") && isPlain(value)
-	if isToken || why == credential && !isPath && !strings.HasPrefix(value, "$") {
-		_, password, _ := strings.Cut(value, ":")
-		if why == credential && !strings.HasPrefix(password, "//") && looksRandom(password) {
-			parts = append(parts, password)
-		}
-		return append(parts, value)
+	mayBeToken := why >= private || why == inCommand && !isProgram(value)
+	isToken := mayBeToken && tokenShape.MatchString(value) && looksRandom(value) && !namesSetting(name)
+	if !isToken && (why != credential || leadsElsewhere(name, value)) {
+		return parts
 	}
-	return parts
+	if _, password, _ := strings.Cut(value, ":"); !strings.HasPrefix(password, "//") && looksRandom(password) {
+		parts = append(parts, password)
+	}
+	return append(parts, value)
+}
+
+// leadsElsewhere reports whether a value under a credential's name is likely a file, a variable or the name of a Secret
+// or of its key. A message that it was not found must be able to name it.
+func leadsElsewhere(name, value string) bool {
+	isFile := strings.HasPrefix(value, "/") && isPlain(value)
+	isName := oftenNamesSecret.MatchString(name) && labelShape.MatchString(value) && !looksRandom(value)
+	return isFile || isName || strings.HasPrefix(value, "$")
 }
 
 // hiddenValues returns what pick takes from the values that MaskObject hides, but none that it shows in another place.
@@ -91,8 +99,11 @@ func hiddenValues(object map[string]any, pick func(name, value string, why secre
 	}}.object(object)
 	delete(masked, "status") // it may quote the very values
 	shown, _ := json.Marshal(masked)
-	for _, word := range strings.FieldsFunc(string(shown), func(r rune) bool { return strings.ContainsRune(`":/`, r) }) {
-		delete(picked, word)
+	for whole := range strings.SplitSeq(string(shown), `"`) {
+		delete(picked, whole)
+		for part := range strings.FieldsFuncSeq(whole, func(r rune) bool { return r == ':' || r == '/' }) {
+			delete(picked, part)
+		}
 	}
 	return slices.Collect(maps.Keys(picked))
 }

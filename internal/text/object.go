@@ -55,10 +55,10 @@ var (
 	labelMaps    = regexp.MustCompile(`(?:^l|L)abels$|(?:^s|S)elector$`)
 	valueFields  = wordSet(`value values val data content default text`)
 	nameFields   = wordSet(`name names namespace namespaces ref uid image images finalizers revision node hostname subdomain`)
-	systemFields = wordSet(`apiVersion apiGroup apiGroups resources resourceVersion imageID containerID serviceAccount topologyKey selector fieldPath`)
+	systemFields = wordSet(`apiVersion kind apiGroup apiGroups resources resourceVersion imageID containerID serviceAccount topologyKey selector fieldPath`)
 	// wordFields hold words that need not be short: ReadWriteOncePod, us-east-1.
-	wordFields = wordSet(`kind type reason status phase state policy class mode modes effect operator strategy profile
-		host hosts server address endpoint region zone version repository tag add drop unsatisfiable`)
+	wordFields = wordSet(`kind group type reason status phase state policy class mode modes effect operator strategy profile
+		service domain domains package host hosts server address endpoint region zone version repository tag add drop unsatisfiable`)
 
 	plainWords = regexp.MustCompile(`^` + plainWord + `(?:[-_.]` + plainWord + `)?$`)
 	// plainShapes are paths, references to variables, and numbers: quantities, times, versions, addresses and schedules.
@@ -216,7 +216,7 @@ func (w walker) text(at place, s string) string {
 		return w.hide(at.field, s, at.secrecy)
 	case isPlain(s) || at.holdsName(s):
 		return s
-	case at.field == "message" && (at.inStatus || at.parent == "conditions"):
+	case (at.field == "message" || at.field == "reason") && (at.inStatus || at.parent == "conditions"):
 		return longRun.ReplaceAllStringFunc(s, func(run string) string { return w.unless(!looksRandom(run), at.field, run) })
 	case commandFields.MatchString(at.field):
 		return w.forCommand().script(s, takesPasswordByLetter.MatchString(s))
@@ -238,7 +238,7 @@ func (at place) holdsName(s string) bool {
 		return false
 	case nameFields[last] || systemFields[at.field]:
 		// Kubernetes' generated names look random too, but are in lower case.
-		return s == strings.ToLower(s) || !looksRandom(s)
+		return s == strings.ToLower(s) || at.field == "kind" || !looksRandom(s)
 	}
 	return (wordFields[last] || last == "path") && !looksRandom(s)
 }

@@ -144,13 +144,14 @@ func TestAPodsCredentialsAreMaskedInItsLog(t *testing.T) {
 	text.ConcealObject(parse(g, `
 metadata: {namespace: shop2go1}
 spec:
+  existingSecret: db-login
   volumes: [{secret: {secretName: serving-cert}}]
   containers:
-    - args: [--requirepass, swordfish, --tls-key=/certs/tls.key, --secret=serving-cert, --watch=shop2go1, --id=x9Zq41ab, -print=no such table]
+    - args: [--requirepass, swordfish, --tls-key=/certs/tls.key, --secret=serving-cert, --watch=shop2go1, --id=x9Zq41ab, -print=no such table, python3]
       env: [{name: A, value: hunter2}, {name: URL, value: "amqp://app:opensesame@mq"}, {name: DB, value: mysql80.shop.svc}, {name: LOG, value: verbose}]
       readinessProbe: {exec: {command: [sh, -c, redis-cli -a letmein ping]}}`))
 	g.Expect(text.Line("swordfish x9Zq41ab hunter2 opensesame letmein")).To(Equal("(masked) (masked) (masked) (masked) (masked)"))
-	const log = "verbose: no such table in shop2go1 at mysql80.shop.svc, and no /certs/tls.key in serving-cert"
+	const log = "python3: verbose: no such table in shop2go1 at mysql80.shop.svc, and no /certs/tls.key in serving-cert or db-login"
 	g.Expect(text.Line(log)).To(Equal(log))
 }
 

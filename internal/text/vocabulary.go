@@ -19,7 +19,7 @@ var (
 		file path dir url uri endpoint issuer seconds ttl timeout length enabled`)
 	// settingWords end the keys of the ordinary settings that a Secret holds beside its credentials.
 	settingWords = wordSet(`user username host hostname port database db dbname schema region zone level env environment
-		driver protocol scheme sslmode bucket version`)
+		driver protocol scheme sslmode bucket version node image model`)
 
 	commonWords = wordSet(`true false null none enabled disabled default admin root user username password secret token
 		test debug info warn warning error failed ready running pending container service system cluster local localhost
@@ -27,7 +27,7 @@ var (
 
 	randomRun = regexp.MustCompile(`[A-Za-z\d]{6,}`)
 	// ordinaryRun is a number, or words in any one case or in camel case.
-	ordinaryRun = regexp.MustCompile(`^(?:\d{1,15}[A-Za-z]{0,2}|v\d+(?:alpha|beta)\d+|[A-Z]{1,15}|[a-z]{0,15}(?:[A-Z]{1,4}[a-z]{2,14}|Do|To|On|No|If|In|Of|Is|Up)*[A-Z]{0,4})$`)
+	ordinaryRun = regexp.MustCompile(`^(?:\d{1,15}[A-Za-z]{0,2}|v\d+(?:alpha|beta)\d+|[A-Z]{1,15}|[a-z]{0,15}(?:[A-Z]{1,5}[a-z]{2,14}|At|By|Do|If|In|Is|No|Of|On|Or|To|Up)*[A-Z]{0,4})$`)
 )
 
 func wordSet(words string) map[string]bool {
