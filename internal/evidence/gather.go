@@ -110,38 +110,43 @@ func (s *scene) targetOf(named any) (conn.Address, error) {
 func (s *scene) targetRequest(address conn.Address, named bool) request {
 	return request{address.String(), func(ctx context.Context) error {
 		s.addPods(address.Namespace, nil, false)
-		if !address.BySelector {
-			if mayHavePods, err := s.addTarget(ctx, address, named); !mayHavePods {
-				return err
-			}
+		if address.BySelector {
+			return s.addPodsOf(ctx, address, named)
 		}
-		pods, err := wait.Pods(ctx, s.cluster, conn.Name(address))
-		s.addPods(address.Namespace, pods, named)
-		return err
+		return s.addTarget(ctx, address, named)
 	}}
 }
 
-// addTarget reads the object that an address names.
-func (s *scene) addTarget(ctx context.Context, address conn.Address, named bool) (mayHavePods bool, err error) {
+// addTarget reads the object that an address names, and its pods. It has the pods even if it cannot have the object.
+func (s *scene) addTarget(ctx context.Context, address conn.Address, named bool) error {
 	resource, err := s.cluster.Resolve(ctx, address)
 	switch {
 	case err != nil:
-		return false, err
+		return err
 	case resource.Group == "" && resource.Resource == "secrets":
-		return false, errors.New("the evidence never holds a Secret")
+		return errors.New("the evidence never holds a Secret")
 	case resource.Group == "" && resource.Resource == "namespaces":
-		return false, s.addNamespace(ctx, address.Name, named)
+		return s.addNamespace(ctx, address.Name, named)
 	}
 	object, err := s.cluster.Dynamic().Resource(resource.GroupVersionResource).Namespace(resource.Scope(address.Namespace)).
 		Get(ctx, address.Name, metav1.GetOptions{})
-	switch {
-	case apierrors.IsNotFound(err) && address.UID != "": // it was deleted, and its pods may be what the failure is about
-	case err != nil:
-		return false, err
-	case resource != conn.Pods:
+	if err == nil && resource != conn.Pods {
 		s.addObjects(*object)
 	}
-	return conn.MayOwnPods(resource.GroupKind()), nil
+	if apierrors.IsNotFound(err) && address.UID != "" {
+		err = nil // it was deleted, and its pods may be what the failure is about
+	}
+	if apierrors.IsNotFound(err) || !conn.MayOwnPods(resource.GroupKind()) {
+		return err
+	}
+	return errors.Join(err, s.addPodsOf(ctx, address, named))
+}
+
+// addPodsOf judges nothing and tells no observer, so it serves for a target that no wait can judge.
+func (s *scene) addPodsOf(ctx context.Context, address conn.Address, named bool) error {
+	pods, err := wait.Pods(ctx, s.cluster, conn.Name(address))
+	s.addPods(address.Namespace, pods, named)
+	return err
 }
 
 func (s *scene) addNamespace(ctx context.Context, namespace string, named bool) error {

@@ -12,10 +12,13 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/allpods/allpods/framework"
 	"github.com/allpods/allpods/framework/checker"
 	"github.com/allpods/allpods/framework/kube"
+	"github.com/allpods/allpods/framework/workload"
 	. "github.com/allpods/allpods/matchers"
 	"github.com/allpods/allpods/suites/internal/fixture"
 )
@@ -121,6 +124,63 @@ func TestEvidenceFollowsObjectsToTheirPods(t *testing.T) {
 	}
 	c.Expect(spec.File("pods.yaml")).NotTo(ContainSubstring("unrelated"))
 	c.Expect(spec.File("workloads.yaml")).To(ContainSubstring("kind: ClusterRole"))
+}
+
+const unjudgeable = `
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: riddles.example.io}
+spec:
+  group: example.io
+  names: {kind: Riddle, plural: riddles}
+  scope: Namespaced
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
+---
+{apiVersion: v1, kind: Namespace, metadata: {name: riddles}}
+---
+{apiVersion: v1, kind: ServiceAccount, metadata: {name: default, namespace: riddles}}
+---
+{apiVersion: example.io/v1, kind: Riddle, metadata: {name: mistyped, namespace: riddles}, spec: {replicas: three}}
+---
+{apiVersion: example.io/v1, kind: Riddle, metadata: {name: misruled, namespace: riddles}, spec: {replicas: 1}}
+`
+
+func TestATargetThatCannotBeJudgedKeepsItsPods(t *testing.T) {
+	names := []string{"mistyped", "misruled"}
+	if inChild() {
+		riddle := schema.GroupVersionKind{Group: "example.io", Version: "v1", Kind: "Riddle"}
+		rule := workload.KindRule{Settled: func(object *unstructured.Unstructured) (bool, string) {
+			if object.GetName() == "misruled" {
+				panic("a nil map")
+			}
+			return true, ""
+		}}
+		suite := framework.Bootstrap(lender{}, framework.WithManifests(childPath("riddles.yaml")),
+			framework.WithKubeOptions(kube.WithKind(riddle.GroupKind(), rule)))
+		for _, name := range names {
+			It(name, func(ctx SpecContext) {
+				c := suite.Cluster()
+				owner, err := c.Dynamic().Resource(riddle.GroupVersion().WithResource("riddles")).Namespace("riddles").Get(ctx, name, metav1.GetOptions{})
+				Expect(err).NotTo(HaveOccurred())
+				pod := fixture.Pod(name, fixture.Manual())
+				pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(owner, riddle)}
+				crash(ctx, c, createPod(ctx, c, "riddles", pod), "Running", "containerStatuses", "app")
+				Expect(owner).To(BeRunningWithAllPods().Now())
+			})
+		}
+		framework.Run(t, "child")
+		return
+	}
+	c := newChild(t)
+	c.write("riddles.yaml", unjudgeable)
+	c.run(1)
+	for _, name := range names {
+		spec := c.testCase(name)
+		c.Expect(spec.Failure.Message).To(HavePrefix("BeRunningWithAllPods: "), "an error, and no verdict")
+		c.Expect(spec.FailedPods()).To(ConsistOf(HaveField("Name", name)))
+		c.Expect(spec.File(name + "-app.previous.log")).To(Equal("previous run of app\n"))
+		c.Expect(spec.File("workloads.yaml")).To(ContainSubstring("name: " + name))
+	}
 }
 
 func TestTrackersFailedPodsAreAttached(t *testing.T) {
