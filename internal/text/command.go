@@ -11,9 +11,7 @@ import (
 var (
 	commandFields = regexp.MustCompile(`(?:^(?:commands?|cmd|args|arguments|flags)|Command|Cmd|Args|Arguments|Flags)$`)
 
-	programShape = regexp.MustCompile(`^[\w./-]{1,100}$`)
-	// version ends a word such as python3.
-	version       = regexp.MustCompile(`\d{1,2}\b`)
+	programShape  = regexp.MustCompile(`^[\w./-]{1,100}$`)
 	flagShape     = regexp.MustCompile(`^--?[A-Za-z][\w.-]{0,60}$`)
 	variableShape = regexp.MustCompile(`^[A-Za-z_][\w.-]{0,60}$`)
 	// shellFlag comes before a script, as in sh -ec.
@@ -26,11 +24,8 @@ var (
 	takesPasswordByLetter = regexp.MustCompile(`mysql|maria|redis|valkey|mongo|sshpass|sqlcmd|ldap|curl|login`)
 )
 
-func isVariable(name string) bool { return variableShape.MatchString(name) && !looksRandom(name) }
-
-func isProgram(word string) bool {
-	return programShape.MatchString(word) && !looksRandom(version.ReplaceAllString(word, ""))
-}
+func isVariable(name string) bool { return variableShape.MatchString(name) && madeOfWords(name) }
+func isProgram(word string) bool  { return programShape.MatchString(word) && madeOfWords(word) }
 
 // forCommand returns a walker that hides free text as a part of a command line.
 func (w walker) forCommand() walker {
@@ -87,7 +82,7 @@ func (w walker) argument(previous, word string, byLetter, keepPlain bool) string
 	}
 	at := afterWord(previous, byLetter)
 	name, rest, hasValue := strings.Cut(word, "=")
-	isFlag := flagShape.MatchString(name) && !looksRandom(name)
+	isFlag := flagShape.MatchString(name) && madeOfWords(name)
 	switch {
 	case at.secrecy == credential && (!isFlag || !strings.HasPrefix(word, "--")):
 		return value(at, word)

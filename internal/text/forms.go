@@ -12,6 +12,9 @@ import (
 
 const (
 	credentialWord = `(?:pass(?:word|wd|phrase)|(?:require|master|[_-])pass|[_-]pwd|token|secret|(?:api|access|secret|private|certificate|client)[-_.]?key(?:-data)?)`
+	lineBreak      = `(?:\s|\\[nr])`
+	// keyLines are the lines of a PEM block. The last may be short.
+	keyLines = `([A-Za-z\d+/]{16,}(?:` + lineBreak + `+[A-Za-z\d+/]{16,})*(?:` + lineBreak + `+(?:[A-Za-z\d+/]{4})*[A-Za-z\d+/]{2,3}=|` + lineBreak + `+(?:[A-Za-z\d+/]{4})+)?=*)`
 	// quotedOrBare is a value in quotes, in escaped quotes, or up to a space.
 	quotedOrBare = `(?:"((?:[^"\\]|\\.)+)|\\"([^"]+)\\"|'([^']+)|([^\s"'\\&=][^\s"'&]*))`
 )
@@ -25,7 +28,7 @@ type form struct {
 }
 
 var (
-	credentialHints = []string{"pass", "pwd", "token", "secret", "key"}
+	credentialHints = []string{"pass", "pwd", "token", "secret", "ikey", "skey", "ekey", "tkey", "_key", "-key", ".key"}
 	// A setting, a path, a namespace and name, a variable, or a mask.
 	notAValue = `(?i:true|false|null|<?nil>?|none)[,;})\]]*$|/[a-z][a-z/._-]*:?$|[a-z][a-z\d-]*/[a-z][a-z.-]*$|\$[({]|[{\[]|\*+$|\(masked\)`
 
@@ -55,17 +58,16 @@ var (
 		},
 	}
 
-	// privateKey also takes a key whose end was cut off, or whose lines were joined or quoted.
-	privateKey = regexp.MustCompile(`PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[nr])*((?:(?:\s|\\[nr]|(?:Proc-Type|DEK-Info): [\w,-]+)*[A-Za-z\d+/=]{16,})+(?:(?:\s|\\[nr])+[A-Za-z\d+/=]+(?:\s|\\[nr])+-----END)?)`)
+	// privateKey finds a key by its first line or by its last, since a log may be cut. Its lines may be joined or quoted.
+	privateKey = form{pattern: regexp.MustCompile(
+		`BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:` + lineBreak + `|(?:Proc-Type|DEK-Info): [\w,-]+)*` + keyLines + `|` +
+			keyLines + lineBreak + `+-----END [A-Z ]*PRIVATE KEY`)}
 )
 
 func findByForm(s string) []span {
 	var spans []span
 	if strings.Contains(s, "PRIVATE KEY") {
-		for _, match := range privateKey.FindAllStringSubmatchIndex(s, -1) {
-			key := strings.TrimSpace(strings.TrimSuffix(s[match[2]:match[3]], "-----END"))
-			spans = append(spans, span{match[2], match[2] + len(key)})
-		}
+		spans = privateKey.find(s, 0)
 	}
 	offset := 0
 	for line := range strings.Lines(s) {

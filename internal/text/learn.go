@@ -69,7 +69,7 @@ func credentialsOf(name, value string, why secrecy) []string {
 	for _, found := range findByForm(value) {
 		parts = append(parts, value[found.start:found.end])
 	}
-	mayBeToken := why >= private || why == inCommand && !isProgram(value)
+	mayBeToken := why >= private || why == inCommand && !madeOfWords(value)
 	isToken := mayBeToken && tokenShape.MatchString(value) && looksRandom(value) && !namesSetting(name)
 	if !isToken && (why != credential || leadsElsewhere(name, value)) {
 		return parts

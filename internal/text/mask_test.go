@@ -61,6 +61,8 @@ func TestPartsOfKnownValuesAreMasked(t *testing.T) {
 	for _, part := range []string{"first line", "second line", "swordfish", "s3/cret", "opensesame", token[:70], token[55:]} {
 		g.Expect(text.Line("got " + part + "...")).To(Equal("got (masked)..."))
 	}
+	text.Conceal(strings.Repeat("padding of a large file\n", 1000) + "its last line")
+	g.Expect(text.Line("got its last line")).To(Equal("got (masked)"))
 	g.Expect(text.Clip("the word is swordfish, or so", 16)).To(Equal("the word is (mas [cut]"))
 }
 
@@ -70,12 +72,12 @@ func TestMessagesStayReadable(t *testing.T) {
 		"kind": "Secret", "metadata": map[string]any{"name": "web", "namespace": "shop-floor"},
 		"stringData": map[string]any{
 			"a": "1", "b": true, "c": "admin", "d": "shop-floor", "username": "orders", "port": 5432, "watchNamespace": "kube-system",
-			"password": "work", "pin": 4711, "list": []any{"in-a-list"},
+			"password": "work", "pin": 4711, "list": []any{"in-a-list"}, "config": "worker:\n  debug\n[ready]\n",
 		},
 		"data": map[string]any{"encoded": "c3dvcmRmaXNo", "notEncoded": "plain*text"},
 	})
 	g := NewWithT(t)
-	const message = "Deployment shop-floor/orders: 1 of 3 ready is true for admin in kube-system on port 5432 of worker work-1, 147110 times"
+	const message = "Deployment shop-floor/orders: 1 of 3 ready is true for admin in kube-system on port 5432 of worker: work-1, 147110 times"
 	g.Expect(text.Line(message)).To(Equal(message))
 	g.Expect(text.Line("work, 4711, in-a-list, swordfish, c3dvcmRmaXNo, plain*text, YWRtaW4=")).To(Equal(strings.Repeat("(masked), ", 6) + "(masked)"))
 }
@@ -101,8 +103,9 @@ func TestCredentialsAreMaskedByTheirForm(t *testing.T) {
 
 	key := string(pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: []byte(strings.Repeat("made up ", 13))}))
 	g.Expect(text.Block(key)).To(Equal("-----BEGIN EC PRIVATE KEY-----\n(masked)\n-----END EC PRIVATE KEY-----\n"))
-	g.Expect(text.Block(key[:120] + "\nnext line")).To(Equal("-----BEGIN EC PRIVATE KEY-----\n(masked)\nnext line"))
-	g.Expect(text.Block(fmt.Sprintf("%q", key))).To(Equal(`"-----BEGIN EC PRIVATE KEY-----\n(masked)-----END EC PRIVATE KEY-----\n"`))
+	g.Expect(text.Block(key[:120] + "\nand more")).To(Equal("-----BEGIN EC PRIVATE KEY-----\n(masked)\nand more"))
+	g.Expect(text.Block(key[60:])).To(Equal("(masked)\n-----END EC PRIVATE KEY-----\n"))
+	g.Expect(text.Block(fmt.Sprintf("%q", key))).To(Equal(`"-----BEGIN EC PRIVATE KEY-----\n(masked)\n-----END EC PRIVATE KEY-----\n"`))
 }
 
 func TestProseAboutCredentialsIsKept(t *testing.T) {

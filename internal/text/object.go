@@ -238,7 +238,7 @@ func (at place) holdsName(s string) bool {
 		return false
 	case nameFields[last] || systemFields[at.field]:
 		// Kubernetes' generated names look random too, but are in lower case.
-		return s == strings.ToLower(s) || at.field == "kind" || !looksRandom(s)
+		return s == strings.ToLower(s) || at.field == "kind" || madeOfWords(s)
 	}
 	return (wordFields[last] || last == "path") && !looksRandom(s)
 }

@@ -82,8 +82,8 @@ spec:
       imagePullPolicy: IfNotPresent
       terminationMessagePath: /dev/termination-log
       command: [/usr/local/bin/manager, serve]
-      args: [--leader-elect, --token-file=/run/token, --port, "80", -v=2, --bind-address=:8081, --log=debug, "--api=https://example.com:8443/v1"]
-      env: [{name: DB_PASSWORD, valueFrom: {secretKeyRef: {name: db, key: password}}}, {name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]
+      args: [--leader-elect, --oauth2-issuer=dex, --token-file=/run/token, --port, "80", -v=2, --bind-address=:8081, --log=debug, "--api=https://example.com:8443/v1"]
+      env: [{name: DB_PASSWORD, valueFrom: {secretKeyRef: {name: db, key: password}}}, {name: OAUTH2_POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]
       envFrom: [{secretRef: {name: db}}]
       resources: {limits: {cpu: 500m, memory: 1.5Gi}}
       readinessProbe: {httpGet: {path: /readyz, port: 8081, scheme: HTTP}}

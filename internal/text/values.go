@@ -23,6 +23,7 @@ const (
 	// shortestValue is the length below which a value cannot be told from ordinary text.
 	shortestValue = 4
 	pieceLength   = 32
+	largeValue    = 16 << 10
 	// spelledAsNumbers is how much of a value is looked for as a list of bytes. Gomega prints no more.
 	spelledAsNumbers = 1024
 )
@@ -39,6 +40,8 @@ const (
 
 var (
 	pieceSeed = maphash.MakeSeed()
+	// structure is a line of a configuration file that holds no value.
+	structure = regexp.MustCompile(`^(?:(?:- )?"?[A-Za-z_-]+"?:\s*[{\[|]?|\[[a-z]+\])$`)
 	// wordLike values may well be a part of some other word or number.
 	wordLike = regexp.MustCompile(`^(?:[A-Za-z]{1,7}|[\d.]{1,7})$`)
 )
@@ -52,22 +55,37 @@ type valueSet struct {
 }
 
 // add stores value in each spelling, and likewise each of its lines and the credentials inside it.
+// A large value is a file, which nobody puts in a URL or encodes line by line: it gets fewer spellings.
 func (v *valueSet) add(value string) {
 	v.addEncoded(value)
-	parts := strings.FieldsFunc(value, func(r rune) bool { return r == '\n' || r == '\r' })
+	parts := passwordsInURLs(value)
 	for _, found := range findByForm(value) {
 		parts = append(parts, value[found.start:found.end])
 	}
-	parts = append(parts, passwordsInURLs(value)...)
-	if len(parts) > 1 {
+	lines := strings.FieldsFunc(value, func(r rune) bool { return r == '\n' || r == '\r' })
+	if len(value) > largeValue {
+		v.store(jsonQuoted(value), exactly)
+		for _, line := range lines {
+			if line = strings.TrimSpace(line); telling(line) && !wordLike.MatchString(line) {
+				v.store(printable(line), exactly)
+			}
+		}
+		lines = nil
+	}
+	if len(lines) > 1 {
 		v.addSpelled(value)
 	}
-	for _, part := range parts {
-		if part = strings.TrimSpace(part); len(part) >= shortestValue && !commonplace(part) {
+	for _, part := range append(parts, lines...) {
+		if part = strings.TrimSpace(part); telling(part) {
 			v.addSpelled(part)
 			v.addEncoded(part)
 		}
 	}
+}
+
+// telling reports whether s can be told from ordinary text.
+func telling(s string) bool {
+	return len(s) >= shortestValue && !commonplace(s) && !structure.MatchString(s)
 }
 
 // addSpelled stores value as it is, and as Go, JSON, YAML and URLs quote it.
@@ -78,7 +96,8 @@ func (v *valueSet) addSpelled(value string) {
 	}
 	inGo, inJSON := goQuoted(value), jsonQuoted(value)
 	spellings := []string{
-		value, printable(value), inGo, inJSON, goQuoted(inGo), goQuoted(inJSON), strings.ReplaceAll(value, "'", "''"),
+		value, printable(value), inGo, inJSON, strings.Trim(strconv.QuoteToASCII(value), `"`), goQuoted(inGo), goQuoted(inJSON),
+		strings.ReplaceAll(value, "'", "''"),
 		url.QueryEscape(value), url.PathEscape(value), url.User(value).String(), strings.ReplaceAll(url.QueryEscape(value), "+", "%20"),
 	}
 	slices.Sort(spellings)

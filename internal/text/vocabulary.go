@@ -16,15 +16,17 @@ var (
 		`(?:api|access|private|ssh|master|signing|encryption)?key)s?$`)
 	// referenceWords end the name of something that leads to a credential or describes it, and is none: tokenFile.
 	referenceWords = wordSet(`name names namespace namespaces ref refs selector from kind type mode policy method provider
-		file path dir url uri endpoint issuer seconds ttl timeout length enabled`)
+		file path dir url uri endpoint issuer seconds ttl timeout length enabled image replicas`)
 	// settingWords end the keys of the ordinary settings that a Secret holds beside its credentials.
 	settingWords = wordSet(`user username host hostname port database db dbname schema region zone level env environment
-		driver protocol scheme sslmode bucket version node image model`)
+		driver protocol scheme sslmode bucket version node model`)
 
 	commonWords = wordSet(`true false null none enabled disabled default admin root user username password secret token
 		test debug info warn warning error failed ready running pending container service system cluster local localhost
 		http https postgres postgresql mysql redis guest basic value name data config mask masked`)
 
+	// version ends a word such as python3 or OAUTH2.
+	version   = regexp.MustCompile(`\d{1,3}(?:\b|_)`)
 	randomRun = regexp.MustCompile(`[A-Za-z\d]{6,}`)
 	// ordinaryRun is a number, or words in any one case or in camel case.
 	ordinaryRun = regexp.MustCompile(`^(?:\d{1,15}[A-Za-z]{0,2}|v\d+(?:alpha|beta)\d+|[A-Z]{1,15}|[a-z]{0,15}(?:[A-Z]{1,5}[a-z]{2,14}|At|By|Do|If|In|Is|No|Of|On|Or|To|Up)*[A-Z]{0,4})$`)
@@ -76,3 +78,6 @@ func commonplace(value string) bool {
 func looksRandom(s string) bool {
 	return slices.ContainsFunc(randomRun.FindAllString(s, -1), func(run string) bool { return !ordinaryRun.MatchString(run) })
 }
+
+// madeOfWords is for the names of programs, flags and variables, whose words may end in a number.
+func madeOfWords(name string) bool { return !looksRandom(version.ReplaceAllString(name, " ")) }
