@@ -8,6 +8,7 @@ import (
 	"github.com/onsi/ginkgo/v2"
 
 	"github.com/allpods/allpods/framework/kube"
+	"github.com/allpods/allpods/internal/lifecycle"
 )
 
 // Suite is a cluster that [Bootstrap] will set up. It is safe to share between goroutines.
@@ -16,6 +17,9 @@ type Suite struct {
 	cluster atomic.Pointer[kube.Cluster]
 }
 
+// suites are the results of Bootstrap, which is called before any node runs.
+var suites []*Suite
+
 // Bootstrap declares the suite's set-up: process 1 starts a cluster from p, every process connects to it, and
 // it is removed at the end. Call it at the top level, in a suite with no BeforeSuite of its own. It does not block.
 //
@@ -23,12 +27,8 @@ type Suite struct {
 // matchers that have no On, and of [Namespace].
 func Bootstrap(p kube.Provider, opts ...Option) *Suite {
 	suite := &Suite{request: request{p, opts}}
-	var first bool
-	process.update(func(p *processFacts) {
-		first = len(p.suites) == 0
-		p.suites = append(p.suites, suite)
-	})
-	if first {
+	suites = append(suites, suite)
+	if len(suites) == 1 {
 		// The closures give a failure a line in this file, not one in package reflect.
 		ginkgo.SynchronizedBeforeSuite(
 			func(ctx ginkgo.SpecContext) []byte { return provisionSuites(ctx) },
@@ -50,7 +50,7 @@ func (s *Suite) Cluster() *kube.Cluster {
 
 func provisionSuites(ctx ginkgo.SpecContext) []byte {
 	var requests []request
-	for _, suite := range process.facts().suites {
+	for _, suite := range suites {
 		requests = append(requests, suite.request)
 	}
 	handles, err := provision(ctx, requests)
@@ -61,9 +61,8 @@ func provisionSuites(ctx ginkgo.SpecContext) []byte {
 }
 
 func joinSuites(ctx ginkgo.SpecContext, encoded []byte) {
-	var handles []handle
+	var handles []lifecycle.Handle
 	must(json.Unmarshal(encoded, &handles))
-	suites := process.facts().suites
 	if len(handles) != len(suites) {
 		must(fmt.Errorf("process 1 called Bootstrap %d times and this one %d: make the same calls in every process", len(handles), len(suites)))
 	}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/onsi/ginkgo/v2"
 	"github.com/onsi/ginkgo/v2/types"
@@ -16,23 +17,24 @@ import (
 	"github.com/allpods/allpods/framework/kube"
 	"github.com/allpods/allpods/internal/evidence"
 	"github.com/allpods/allpods/internal/junit"
+	"github.com/allpods/allpods/internal/lifecycle"
 	"github.com/allpods/allpods/internal/podcache"
 	"github.com/allpods/allpods/internal/text"
 )
 
 const suiteNameLength = 40
 
+var (
+	// suiteIsHooked is set once a failure hook covers the whole suite.
+	suiteIsHooked atomic.Bool
+	// lastCollected is the last attempt whose evidence was taken.
+	lastCollected atomic.Value
+)
+
 // hookFailures sees to it that onFailure runs if n's spec fails, where Ginkgo allows that.
 func hookFailures(n node) {
-	if !n.kind.Is(setUpNodes) || n.firstHalf {
-		return
-	}
-	var covered bool
-	process.update(func(p *processFacts) {
-		covered = p.suiteHook
-		p.suiteHook = covered || n.kind.Is(suiteSetUpNodes)
-	})
-	if !covered {
+	if n.kind.Is(setUpNodes) && !n.firstHalf && !suiteIsHooked.Load() {
+		suiteIsHooked.Store(n.kind.Is(suiteSetUpNodes))
 		ginkgo.DeferOnFailure(onFailure, ownTimeout)
 	}
 }
@@ -40,20 +42,15 @@ func hookFailures(n node) {
 // onFailure takes the evidence, before any clean-up. It never fails, so that the spec's own failure stands alone.
 func onFailure(ctx context.Context) {
 	n := currentNode()
-	var facts processFacts
-	process.update(func(p *processFacts) {
-		facts = *p
-		p.collected = n.attempt()
-	})
-	if facts.collected == n.attempt() {
+	if lastCollected.Swap(n.attempt()) == n.attempt() {
 		return // several nodes of the spec hooked it
 	}
-	noteFailure(n.spec, facts)
+	noteFailure(n.spec)
 
 	recorder.Begin(n.attempt())
 	subjects := recorder.Subjects()
-	for _, m := range facts.members {
-		subjects = evidence.Include(subjects, podcache.ClusterOf(m.cluster), m.evidenceFrom)
+	for _, used := range inUse.all() {
+		subjects = evidence.Include(subjects, podcache.ClusterOf(used.cluster), used.evidenceFrom)
 	}
 	location := n.spec.Failure.Location
 	location.FileName = evidence.WorkspacePath(location.FileName)
@@ -67,10 +64,10 @@ func onFailure(ctx context.Context) {
 	folders := make([]*evidence.Folder, len(subjects))
 	var collecting sync.WaitGroup
 	for i, subject := range subjects {
-		s := settingsOf(subject.Cluster)
+		s := inUse.settingsOf(subject.Cluster)
 		folders[i] = evidence.NewFolder(suiteName(), failure, cmp.Or(s.name, subject.Cluster.Name()))
 		collecting.Go(func() {
-			ctx, cancel := cleanUpContext(ctx, s.evidenceTimeout)
+			ctx, cancel := lifecycle.CleanUpContext(ctx, s.evidenceTimeout)
 			defer cancel()
 			folders[i].Collect(ctx, subject)
 			folders[i].Finish()
@@ -83,21 +80,21 @@ func onFailure(ctx context.Context) {
 	}
 }
 
-// noteFailure tells the leases, in this process or another, for ALLPODS_KEEP and for node logs.
-func noteFailure(spec types.SpecReport, facts processFacts) {
+// noteFailure tells the process that started the clusters, for ALLPODS_KEEP and for node logs.
+func noteFailure(spec types.SpecReport) {
 	if spec.LeafNodeType.Is(suiteSetUpNodes) {
-		for _, l := range facts.leases {
-			l.setUpFailed.Store(true)
+		for _, c := range started.All() {
+			c.LaterStepFailed.Store(true)
 		}
 	}
 	if spec.NumAttempts < spec.MaxFlakeAttempts && !spec.State.Is(types.SpecStateInterrupted|types.SpecStateAborted) {
 		return // it may yet pass
 	}
-	for _, m := range facts.members {
-		if m.runDir == "" {
+	for _, used := range inUse.all() {
+		if used.handle.RunDir == "" {
 			continue
 		}
-		if err := os.WriteFile(filepath.Join(m.runDir, failedFile), nil, 0o600); err != nil {
+		if err := used.handle.NoteFailure(); err != nil {
 			ginkgo.GinkgoWriter.Println("allpods: ALLPODS_KEEP will not learn of this failure:", err)
 		}
 	}
@@ -105,34 +102,29 @@ func noteFailure(spec types.SpecReport, facts processFacts) {
 
 // attachSetUpEvidence saves the node logs of a cluster whose set-up failed. It runs during clean-up, since
 // Ginkgo has no failure hook for the function that provisions.
-func (l *lease) attachSetUpEvidence(ctx context.Context) {
-	l.mu.Lock()
-	instance, h, startErr, released := l.instance, l.handle, l.startErr, l.released
-	l.mu.Unlock()
+func attachSetUpEvidence(ctx context.Context, c *lifecycle.Cluster, s settings) {
+	state, failed := c.EndSetUp()
 	var logged interface{ LogDir() string }
-	hasLogs := errors.As(startErr, &logged) && logged.LogDir() != ""
-	if released || !l.failedInSetUp() || instance == nil && !hasLogs {
+	hasLogs := errors.As(state.Err, &logged) && logged.LogDir() != ""
+	if !failed || state.Instance == nil && !hasLogs {
 		return
 	}
 
 	failure := setUpFailure()
-	if startErr != nil {
-		failure.Message = startErr.Error()
+	if state.Err != nil {
+		failure.Message = state.Err.Error()
 	}
-	folder := evidence.NewFolder(suiteName(), failure, l.name)
-	ctx, cancel := cleanUpContext(ctx, l.evidenceTimeout)
+	folder := evidence.NewFolder(suiteName(), failure, c.Name)
+	ctx, cancel := lifecycle.CleanUpContext(ctx, s.evidenceTimeout)
 	defer cancel()
 	if hasLogs {
 		folder.CopyNodeLogs(logged.LogDir())
 	}
 	// Where the failure hook ran, it has covered the pods.
-	if instance != nil && !l.setUpFailed.Load() {
-		if cluster, err := h.connect(l.settings); err == nil {
-			folder.Collect(ctx, evidence.Subject{Cluster: podcache.ClusterOf(cluster), Named: l.evidenceFrom})
-			_ = cluster.Close() // it wrote no file to remove
-		}
+	if cluster, ok := state.Connection.(*kube.Cluster); ok && !c.LaterStepFailed.Load() {
+		folder.Collect(ctx, evidence.Subject{Cluster: podcache.ClusterOf(cluster), Named: s.evidenceFrom})
 	}
-	if collector, ok := instance.(kube.LogCollector); ok {
+	if collector, ok := state.Instance.(kube.LogCollector); ok {
 		folder.CollectNodeLogs(ctx, collector)
 	}
 	folder.Finish()
@@ -163,7 +155,7 @@ func attach(folder *evidence.Folder, setUp bool) {
 
 // suiteName is the suite's part of a file name: its description, or without [Run] its folder.
 func suiteName() string {
-	name := process.facts().description
+	name := runner.description
 	if dir, err := os.Getwd(); name == "" && err == nil {
 		name = filepath.Base(dir)
 	}

@@ -8,11 +8,7 @@ import (
 	"github.com/allpods/allpods/internal/evidence"
 )
 
-const (
-	defaultStartTimeout     = 15 * time.Minute
-	defaultNamespaceTimeout = 2 * time.Minute
-	defaultEvidenceTimeout  = 30 * time.Second
-)
+var defaultSettings = settings{startTimeout: 15 * time.Minute, namespaceTimeout: 2 * time.Minute, evidenceTimeout: 30 * time.Second}
 
 // Option configures one cluster of a suite. Give [Provision] and [Join] the same ones: each takes those it needs.
 type Option func(*settings)
@@ -64,12 +60,8 @@ func WithEvidenceTimeout(d time.Duration) Option {
 	return func(s *settings) { s.evidenceTimeout = d }
 }
 
-func defaultSettings() settings {
-	return settings{startTimeout: defaultStartTimeout, namespaceTimeout: defaultNamespaceTimeout, evidenceTimeout: defaultEvidenceTimeout}
-}
-
 func newSettings(opts []Option) (settings, error) {
-	s := defaultSettings()
+	s := defaultSettings
 	for _, opt := range opts {
 		if opt != nil {
 			opt(&s)

@@ -5,12 +5,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"os"
 	"reflect"
-	"sync"
+	"time"
 
 	"github.com/onsi/ginkgo/v2"
 
 	"github.com/allpods/allpods/framework/kube"
+	"github.com/allpods/allpods/internal/lifecycle"
 )
 
 // Provision is the first half of [Bootstrap], for the first function of a suite's own SynchronizedBeforeSuite.
@@ -25,50 +28,36 @@ func Provision(ctx context.Context, p kube.Provider, opts ...Option) []byte {
 	return encoded
 }
 
+// Existing returns a provider for the cluster that is the current context of the kubeconfig file at that path.
+// The cluster is never removed and the file never written. An empty path is an error, not the user's own file.
+// Set-up fails if the cluster has not answered in 30 seconds.
+func Existing(kubeconfig string) kube.Provider { return existing(kubeconfig) }
+
+type existing string
+
+func (path existing) Start(context.Context, io.Writer) (kube.Instance, error) {
+	return lifecycle.Existing(string(path))
+}
+
 type request struct {
 	provider kube.Provider
 	options  []Option
 }
 
 // provision starts the clusters side by side. It checks every request before it starts any.
-func provision(ctx context.Context, requests []request) ([]handle, error) {
-	if _, err := keepPolicy(); err != nil {
-		return nil, err
-	}
-	leases := make([]*lease, len(requests))
+func provision(ctx context.Context, requests []request) ([]lifecycle.Handle, error) {
+	clusters := make([]*lifecycle.Cluster, len(requests))
 	for i, r := range requests {
-		l, err := newLease(r)
-		if err != nil {
+		var err error
+		if clusters[i], err = r.register(); err != nil {
 			return nil, err
 		}
-		ginkgo.DeferCleanup(l.tearDown, ownTimeout, ginkgo.GracePeriod(stopTimeout))
-		leases[i] = l
 	}
-
-	// One failure dooms the run, so it ends the other starts.
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	var (
-		starts  sync.WaitGroup
-		failed  sync.Once
-		failure error
-	)
-	handles := make([]handle, len(leases))
-	for i, l := range leases {
-		starts.Go(func() {
-			var err error
-			if handles[i], err = l.start(ctx); err != nil {
-				failed.Do(func() { failure = err })
-				cancel()
-			}
-		})
-	}
-	starts.Wait()
-	return handles, failure
+	return started.Start(ctx, clusters)
 }
 
-// newLease checks a request, and records it so that its cluster is removed whatever happens.
-func newLease(r request) (*lease, error) {
+// register checks a request, and sees to it that its cluster is removed whatever happens.
+func (r request) register() (*lifecycle.Cluster, error) {
 	s, err := newSettings(r.options)
 	if err != nil {
 		return nil, err
@@ -76,20 +65,47 @@ func newLease(r request) (*lease, error) {
 	if v := reflect.ValueOf(r.provider); !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
 		return nil, errors.New("the provider is nil: pass kind.Provider{}, kwok.Provider{} or framework.Existing(path)")
 	}
-	others := process.facts().leases
-	for _, other := range others {
-		if s.name == "" {
-			return nil, errors.New("the suite has several clusters: give each after the first a name with framework.WithName")
-		}
-		if s.name == other.name {
-			return nil, fmt.Errorf("two clusters are named %q: give each its own framework.WithName", s.name)
-		}
-	}
-	l := &lease{settings: s, provider: r.provider, log: newProgressLog(s.name)}
-	if err := l.applyOverride(len(others) == 0); err != nil {
+	c, err := started.Add(lifecycle.Request{
+		Name: s.name, Provider: fmt.Sprintf("%T", r.provider), Manifests: s.manifests, Timeout: s.startTimeout, Log: newProgressLog(s.name),
+		Start: func(ctx context.Context, log io.Writer) (lifecycle.Instance, error) {
+			return r.provider.Start(ctx, log)
+		},
+		Connect: func(h lifecycle.Handle) (lifecycle.Connection, error) { return connect(h, s) },
+	})
+	if err != nil {
 		return nil, err
 	}
-	l.open()
-	process.update(func(p *processFacts) { p.leases = append(p.leases, l) })
-	return l, nil
+	ginkgo.DeferCleanup(func(ctx context.Context) { tearDown(ctx, c, s) }, ownTimeout, ginkgo.GracePeriod(lifecycle.StopTimeout))
+	// The last resort, for a spec that ignores the suite's timeout, or a suite without Run.
+	if deadline, ok := lifecycle.Clusters.Deadline(); ok {
+		time.AfterFunc(time.Until(deadline), func() {
+			if err := releaseLate(c, "go test's -timeout is about to end the process"); err != nil {
+				fmt.Fprintln(os.Stderr, "allpods:", err)
+			}
+		})
+	}
+	return c, nil
+}
+
+// tearDown is the clean-up node of a cluster.
+func tearDown(ctx context.Context, c *lifecycle.Cluster, s settings) {
+	attachSetUpEvidence(ctx, c, s)
+	instructions, err := c.Release()
+	if instructions != "" {
+		announce("kept "+c.String(), instructions)
+	}
+	must(err)
+}
+
+// releaseLate removes a cluster from outside any node, unless its clean-up node has.
+func releaseLate(c *lifecycle.Cluster, why string) error {
+	if c.Released() {
+		return nil
+	}
+	fmt.Fprintf(os.Stderr, "allpods: releasing %s now: %s\n", c, why)
+	instructions, err := c.Release()
+	if instructions != "" {
+		fmt.Fprintln(os.Stderr, instructions)
+	}
+	return err
 }

@@ -1,10 +1,13 @@
 package framework
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
 	"os"
+	"os/signal"
+	"syscall"
 	"testing"
 	"time"
 
@@ -12,8 +15,12 @@ import (
 	"github.com/onsi/ginkgo/v2/types"
 	"github.com/onsi/gomega"
 
+	"github.com/allpods/allpods/internal/current"
+	"github.com/allpods/allpods/internal/evidence"
 	"github.com/allpods/allpods/internal/host"
 	"github.com/allpods/allpods/internal/junit"
+	"github.com/allpods/allpods/internal/lifecycle"
+	"github.com/allpods/allpods/internal/text"
 )
 
 // Run takes the place of RegisterFailHandler and ginkgo.RunSpecs, whose arguments and result it shares.
@@ -25,10 +32,8 @@ import (
 func Run(t *testing.T, description string, args ...any) bool {
 	t.Helper()
 	gomega.RegisterFailHandler(ginkgo.Fail)
-	process.update(func(p *processFacts) {
-		p.description, p.underRun = description, true
-		p.deadline, _ = t.Deadline()
-	})
+	runner.description, runner.underRun = description, true
+	lifecycle.TestDeadline, _ = t.Deadline()
 
 	suiteConfig, reporterConfig := ginkgo.GinkgoConfiguration()
 	passed := []any{NodeContexts()}
@@ -61,8 +66,14 @@ func Run(t *testing.T, description string, args ...any) bool {
 
 	// A second interrupt makes Ginkgo skip clean-up nodes.
 	defer func() {
-		if err := releaseAll("the suite ended without its clean-up"); err != nil {
-			t.Error(err)
+		for _, c := range started.All() {
+			if !c.Released() {
+				// Ginkgo would swallow further signals, and leave no way out of a provider that hangs.
+				signal.Reset(os.Interrupt, syscall.SIGTERM)
+			}
+			if err := releaseLate(c, "the suite ended without its clean-up"); err != nil {
+				t.Error(err)
+			}
 		}
 	}()
 	return ginkgo.RunSpecs(t, description, append(passed, suiteConfig, reporterConfig)...)
@@ -70,8 +81,8 @@ func Run(t *testing.T, description string, args ...any) bool {
 
 // fitBeforeGoTestTimeout makes Ginkgo's orderly timeout come first, and reports whether it had to.
 func fitBeforeGoTestTimeout(config *types.SuiteConfig) bool {
-	end, limited := currentEndgame()
-	left := max(time.Until(end.specsEnd), time.Millisecond)
+	end, limited := lifecycle.Specs.Deadline()
+	left := max(time.Until(end), time.Millisecond)
 	if !limited || config.Timeout > 0 && config.Timeout <= left {
 		return false
 	}
@@ -82,11 +93,8 @@ func fitBeforeGoTestTimeout(config *types.SuiteConfig) bool {
 // NodeContexts returns an argument for ginkgo.RunSpecs that makes waits end with their node, log to it, and
 // count towards its evidence. [Run] includes it.
 func NodeContexts() any {
-	var remind bool
-	process.update(func(p *processFacts) {
-		remind = !p.underRun && !p.nodeContexts
-		p.nodeContexts = true
-	})
+	remind := !runner.underRun && !runner.nodeContexts
+	runner.nodeContexts = true
 	// From the test function, this node comes after all of the suite's own.
 	if remind && flag.Parsed() && !buildingTree() {
 		ginkgo.ReportAfterSuite("allpods attachments", warnOfLostAttachments)
@@ -94,10 +102,45 @@ func NodeContexts() any {
 	return ginkgo.AroundNode(enterNode)
 }
 
+// enterNode runs around every node, so that waits end with it, log to it, and tell it what they saw.
+func enterNode(ctx context.Context, body func(context.Context)) {
+	n := currentNode()
+	attempt := n.attempt()
+	recorder.Begin(attempt)
+	hookFailures(n)
+
+	defer current.Enter(current.TestNode{Context: ctx, Observer: observer{recorder.Attempt(attempt), ctx}})()
+
+	// Ginkgo has no failure hook for the first half, where suites install things and wait for them.
+	returned := false
+	defer func() {
+		if n.firstHalf && !returned && len(inUse.all()) > 0 {
+			onFailure(context.WithoutCancel(ctx))
+		}
+	}()
+	body(ctx)
+	returned = true
+}
+
+// observer shows the waits of a node on its timeline and in its progress reports, and records them as evidence.
+type observer struct {
+	evidence.Attempt
+	node context.Context
+}
+
+func (observer) Log(line string) { ginkgo.GinkgoWriter.Println(text.Block(line)) }
+
+func (o observer) Progress(report func() string) (detach func()) {
+	if spec, ok := o.node.(ginkgo.SpecContext); ok {
+		return spec.AttachProgressReporter(report)
+	}
+	return func() {}
+}
+
 // WithAttachments returns a copy of report whose specs have attachment markers in their captured output.
 // Call it in a ReportAfterSuite and give the result to reporters.GenerateJUnitReport. [Run] does both.
 func WithAttachments(report ginkgo.Report) ginkgo.Report {
-	process.update(func(p *processFacts) { p.attachmentsUsed = true })
+	attachmentsUsed.Store(true)
 	return junit.Attach(report)
 }
 

@@ -1,6 +1,9 @@
 package framework
 
 import (
+	"sync"
+	"sync/atomic"
+
 	"github.com/onsi/ginkgo/v2"
 
 	"github.com/allpods/allpods/internal/junit"
@@ -14,17 +17,17 @@ const (
 		"framework.WithAttachments(report) from a ReportAfterSuite. Without Run, the file of --junit-report has none."
 )
 
-// warnOfLosses says once a run what a suite that does without [Run] will miss.
+var (
+	warnedOfLosses  sync.Once
+	attachmentsUsed atomic.Bool
+)
+
+// warnOfLosses says what a suite that does without [Run] will miss.
 func warnOfLosses() {
-	var facts processFacts
-	process.update(func(p *processFacts) {
-		facts = *p
-		p.warned = true
-	})
-	if facts.warned || facts.underRun || ginkgo.GinkgoParallelProcess() != 1 {
+	if runner.underRun || ginkgo.GinkgoParallelProcess() != 1 {
 		return
 	}
-	if _, reporter := ginkgo.GinkgoConfiguration(); !facts.nodeContexts {
+	if _, reporter := ginkgo.GinkgoConfiguration(); !runner.nodeContexts {
 		announce("warning", lostCancellation+"\n"+lostAttachments)
 	} else if reporter.JUnitReport != "" {
 		announce("warning", lostAttachments)
@@ -32,7 +35,7 @@ func warnOfLosses() {
 }
 
 func warnOfLostAttachments(report ginkgo.Report) {
-	if junit.HasEvidence(report) && !process.facts().attachmentsUsed {
+	if junit.HasEvidence(report) && !attachmentsUsed.Load() {
 		announce("warning", lostAttachments)
 	}
 }

@@ -79,10 +79,15 @@ func noteSetbacks(next http.RoundTripper) http.RoundTripper {
 // Retry calls attempt until it returns nil or an error that retryable refuses.
 // When ctx ends first, the error wraps its cause and the last real error.
 func Retry(ctx context.Context, retryable func(error) bool, attempt func(context.Context) error) error {
+	return RetryEvery(ctx, time.Second, retryable, attempt)
+}
+
+// RetryEvery is [Retry] with no pause longer than interval, for a wait that a test sits through when all is well.
+func RetryEvery(ctx context.Context, interval time.Duration, retryable func(error) bool, attempt func(context.Context) error) error {
 	var last error
 	setback := new(atomic.Pointer[error])
 	ctx = context.WithValue(ctx, setbackKey{}, setback)
-	for backoff := Backoff(); ctx.Err() == nil; Sleep(ctx, backoff.Step()) {
+	for backoff := Backoff(); ctx.Err() == nil; Sleep(ctx, min(backoff.Step(), interval)) {
 		err := attempt(ctx)
 		switch {
 		case err == nil:

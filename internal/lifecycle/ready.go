@@ -40,18 +40,11 @@ func Client(kubeconfig []byte) (kubernetes.Interface, error) {
 
 // Await blocks until each check has passed, in turn. If ctx ends first, the error says what was lacking.
 func Await(ctx context.Context, client kubernetes.Interface, checks ...Check) error {
-	ctx = conn.Quiet(ctx)
+	always := func(error) bool { return true }
 	for _, check := range checks {
-		for lacking := check(ctx, client); lacking != nil; {
-			select {
-			case <-ctx.Done():
-				return fmt.Errorf("%w\nstill waiting: %s", context.Cause(ctx), lacking.Error())
-			case <-time.After(pollInterval):
-			}
-			// A request that was cut short says less than the one before it.
-			if err := check(ctx, client); err == nil || ctx.Err() == nil {
-				lacking = err
-			}
+		err := conn.RetryEvery(conn.Quiet(ctx), pollInterval, always, func(ctx context.Context) error { return check(ctx, client) })
+		if err != nil {
+			return err
 		}
 	}
 	return nil

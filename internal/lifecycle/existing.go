@@ -1,0 +1,77 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/allpods/allpods/internal/manifest"
+)
+
+const existingTimeout = 30 * time.Second
+
+// existing is a cluster that something else manages.
+type existing struct {
+	path    string
+	config  *api.Config
+	content []byte
+}
+
+func (e existing) Kubeconfig() []byte       { return e.content }
+func (existing) Stop(context.Context) error { return nil }
+func (existing) Keep() (string, error)      { return "", nil }
+
+// Existing returns the cluster of a kubeconfig file as an Instance, which Stop leaves running.
+func Existing(path string) (Instance, error) {
+	e, err := readExisting(path)
+	if err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+func readExisting(path string) (e existing, err error) {
+	if path == "" {
+		return e, errors.New("framework.Existing needs the path of a kubeconfig: the current context is never used implicitly")
+	}
+	if e.config, err = manifest.ReadKubeconfig(path); err != nil {
+		return e, fmt.Errorf("cannot read the kubeconfig %s: %w", path, err)
+	}
+	if len(e.config.Contexts) == 0 {
+		return e, fmt.Errorf("the kubeconfig %s has no context: name a file that kubectl --kubeconfig can use", path)
+	}
+	if e.path, err = filepath.Abs(path); err == nil {
+		e.content, err = clientcmd.Write(*e.config)
+	}
+	return e, err
+}
+
+// applyOverride puts the cluster of ALLPODS_KUBECONFIG in the provider's place. Only a suite's first cluster may
+// fall back to the current context: two clusters that were secretly one could pass a test that should fail.
+func (c *Cluster) applyOverride(first bool) error {
+	path := os.Getenv("ALLPODS_KUBECONFIG")
+	if path == "" {
+		return nil
+	}
+	override, err := readExisting(path)
+	if err != nil {
+		return fmt.Errorf("ALLPODS_KUBECONFIG: %w", err)
+	}
+	chosen := override.config.CurrentContext
+	if _, named := override.config.Contexts[c.Name]; named && c.Name != "" {
+		chosen, c.state.Handle.Context = c.Name, c.Name
+	} else if !first {
+		return fmt.Errorf("ALLPODS_KUBECONFIG: %s has no context named %q: add one for %s", path, c.Name, c)
+	}
+	_, _ = fmt.Fprintf(c.Log, "allpods: ALLPODS_KUBECONFIG is set: using context %q of %s. Skipping %s: no cluster is created or removed, and no image is loaded.\n",
+		chosen, path, c.Provider)
+	c.Start = func(context.Context, io.Writer) (Instance, error) { return override, nil }
+	return nil
+}
