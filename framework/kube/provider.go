@@ -12,7 +12,7 @@ type Provider interface {
 	Start(ctx context.Context, log io.Writer) (Instance, error)
 }
 
-// Instance is a started cluster. It may also be a [LogCollector] and an [ImageLoader].
+// Instance is a started cluster. It may also be a [LogCollector], an [ImageLoader] and an [APIServerRestarter].
 type Instance interface {
 	// Kubeconfig returns a kubeconfig file whose current context is the cluster.
 	Kubeconfig() []byte
@@ -30,4 +30,10 @@ type LogCollector interface {
 type ImageLoader interface {
 	// LoadImages blocks until every node has each image, given by name or as the path of an archive.
 	LoadImages(ctx context.Context, images ...string) error
+}
+
+// APIServerRestarter is an [Instance] whose API server a test can restart, as kwok's is.
+type APIServerRestarter interface {
+	// RestartAPIServer kills the API server, and blocks until a new one is ready at the same address with the same data.
+	RestartAPIServer(ctx context.Context) error
 }

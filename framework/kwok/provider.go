@@ -38,11 +38,9 @@ type Provider struct {
 // Start blocks until the cluster accepts pods, for 2 minutes at most, writing its progress to log, which may be nil.
 // When it fails, or ctx ends first, nothing is left running.
 //
-// The Instance is safe to share. It is a [kube.LogCollector], and has two more methods. The first kills the API server
-// and blocks until a new one is ready at the same address. The second, called in place of Stop, lets the cluster
-// outlive this process, and says how to reach and remove it.
+// The Instance is safe to share. It is a [kube.LogCollector] and a [kube.APIServerRestarter]. One more method, called
+// in place of Stop, lets the cluster outlive this process, and says how to reach and remove it:
 //
-//	RestartAPIServer(ctx context.Context) error
 //	Keep() (instructions string, err error)
 func (p Provider) Start(ctx context.Context, log io.Writer) (kube.Instance, error) {
 	if log == nil {

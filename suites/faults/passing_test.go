@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
+	"github.com/allpods/allpods/framework/kube"
 	. "github.com/allpods/allpods/matchers"
 	"github.com/allpods/allpods/suites/internal/faultproxy"
 	"github.com/allpods/allpods/suites/internal/stage"
@@ -148,7 +149,7 @@ func TestAPIServerRestart(t *testing.T) {
 
 	// A new server knows nothing from before its start, so this write puts every watch behind.
 	stage.Create(s, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "last"}})
-	s.Must(controlPlane.Instance.(interface{ RestartAPIServer(context.Context) error }).RestartAPIServer(s.Ctx))
+	s.Must(controlPlane.Instance.(kube.APIServerRestarter).RestartAPIServer(s.Ctx))
 	s.Report(stage.Ready, pods...)
 	for _, scene := range begun {
 		scene.change()

@@ -1,7 +1,6 @@
 package kwok_test
 
 import (
-	"context"
 	"os"
 	"testing"
 
@@ -56,7 +55,7 @@ func TestRestartAPIServer(t *testing.T) {
 	defer stream.Stop()
 	before := createPod(t, nil)
 
-	g.Expect(instance.(interface{ RestartAPIServer(context.Context) error }).RestartAPIServer(t.Context())).To(Succeed())
+	g.Expect(instance.(kube.APIServerRestarter).RestartAPIServer(t.Context())).To(Succeed())
 
 	g.Eventually(stream.ResultChan()).Should(BeClosed())
 	after := createPod(t, nil)
