@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/distribution/reference"
+
 	"github.com/allpods/allpods/internal/host"
 )
 
@@ -45,14 +47,15 @@ func findImage(ctx context.Context, e engine, source string) (image, error) {
 		tags, err := archiveTags(path)
 		return image{source: source, archive: path, tags: tags}, err
 	}
-	if source == "" || strings.HasPrefix(source, "-") || strings.HasPrefix(source, "sha256:") || strings.Contains(source, "@") {
+	name, err := reference.ParseDockerRef(source)
+	if _, tagged := name.(reference.Tagged); err != nil || !tagged || strings.HasPrefix(source, "sha256:") {
 		return image{}, fmt.Errorf("give a name such as app:dev (`%s tag` makes one), or the path of an archive", e.name)
 	}
 	id, err := e.run(ctx, "image", "inspect", "--format", "{{.Id}}", source)
 	if err != nil {
 		return image{}, fmt.Errorf("%s does not have it, so build or pull it first: %w", e.name, err)
 	}
-	return image{source: source, tags: []tag{{name: fullName(source), id: asDigest(id)}}}, nil
+	return image{source: source, tags: []tag{{name: name.String(), id: asDigest(id)}}}, nil
 }
 
 // isArchivePath goes by the spelling alone, since a program often lies beside the test under its image's name.
@@ -66,21 +69,13 @@ func isArchivePath(source string) bool {
 }
 
 // fullName spells a name as the kubelet asks for it: "app" is "docker.io/library/app:latest".
+// One that is not valid stays as it is.
 func fullName(name string) string {
-	registry, path, found := strings.Cut(name, "/")
-	if !found || !strings.ContainsAny(registry, ".:") && registry != "localhost" {
-		registry, path = "docker.io", name
+	full, err := reference.ParseDockerRef(name)
+	if err != nil {
+		return name
 	}
-	if registry == "index.docker.io" {
-		registry = "docker.io"
-	}
-	if registry == "docker.io" && !strings.Contains(path, "/") {
-		path = "library/" + path
-	}
-	if !strings.Contains(path, ":") {
-		path += ":latest"
-	}
-	return registry + "/" + path
+	return full.String()
 }
 
 func asDigest(id string) string { return "sha256:" + strings.TrimPrefix(id, "sha256:") }

@@ -2,6 +2,7 @@ package kind
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -13,12 +14,20 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/allpods/allpods/internal/conn"
 )
 
-// appearTimeout bounds the wait for containerd to offer an imported image to the kubelet.
-const appearTimeout = 20 * time.Second
+const (
+	// appearTimeout bounds the wait for containerd to offer an imported image to the kubelet.
+	appearTimeout = 20 * time.Second
+	pollInterval  = 100 * time.Millisecond
+)
 
-var snapshotterSetting = regexp.MustCompile(`(?m)^\s*snapshotter = ['"]([^'"]+)['"]`)
+var (
+	snapshotterSetting = regexp.MustCompile(`(?m)^\s*snapshotter = ['"]([^'"]+)['"]`)
+	errNotImported     = errors.New("after the import: build the image for the node's platform")
+)
 
 // load copies each image to the nodes that lack it.
 func (c *cluster) load(ctx context.Context, images []image, say progress) error {
@@ -148,18 +157,17 @@ func (s *imageStore) add(ctx context.Context, img image, alias string) error {
 
 // await checks the outcome, since an import that found nothing for the node's platform may still succeed.
 func (s *imageStore) await(ctx context.Context, tags []tag) error {
-	for deadline := time.Now().Add(appearTimeout); ; time.Sleep(100 * time.Millisecond) {
-		if err := s.refresh(ctx); err != nil {
-			return err
+	ctx, cancel := context.WithTimeout(ctx, appearTimeout)
+	defer cancel()
+	lacking := func(err error) bool { return errors.Is(err, errNotImported) }
+	return conn.RetryEvery(ctx, pollInterval, lacking, func(ctx context.Context) error {
+		err := s.refresh(ctx)
+		for _, t := range tags {
+			present := s.manifests[t.name] != "" && (t.id == "" || s.manifests[t.id] != "")
+			if err == nil && !present {
+				err = fmt.Errorf("node %s lacks %s %w", s.node, t.name, errNotImported)
+			}
 		}
-		i := slices.IndexFunc(tags, func(t tag) bool {
-			return s.manifests[t.name] == "" || t.id != "" && s.manifests[t.id] == ""
-		})
-		if i < 0 {
-			return nil
-		}
-		if time.Now().After(deadline) {
-			return fmt.Errorf("node %s lacks %s after the import: build the image for the node's platform", s.node, tags[i].name)
-		}
-	}
+		return err
+	})
 }

@@ -1,6 +1,7 @@
 package kind
 
 import (
+	"context"
 	_ "embed"
 	"fmt"
 	"io/fs"
@@ -8,6 +9,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"time"
+
+	"github.com/allpods/allpods/internal/conn"
 )
 
 // settleTimeout bounds the wait for containers that the engine is still creating.
@@ -48,11 +51,13 @@ func (s shim) settle() {
 	if os.WriteFile(filepath.Join(string(s), "closed"), nil, 0o600) != nil {
 		return
 	}
-	busy := func() bool {
-		markers, _ := fs.Glob(os.DirFS(string(s)), "busy.*")
-		return len(markers) > 0
-	}
-	for deadline := time.Now().Add(settleTimeout); busy() && time.Now().Before(deadline); {
-		time.Sleep(20 * time.Millisecond)
-	}
+	ctx, cancel := context.WithTimeout(context.Background(), settleTimeout)
+	defer cancel()
+	// The removal follows, whether or not they have ended.
+	_ = conn.RetryEvery(ctx, pollInterval, func(error) bool { return true }, func(context.Context) error {
+		if markers, _ := fs.Glob(os.DirFS(string(s)), "busy.*"); len(markers) > 0 {
+			return fs.ErrExist
+		}
+		return nil
+	})
 }

@@ -8,9 +8,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"strings"
+	"sync"
 
 	"github.com/allpods/allpods/internal/host"
 )
@@ -54,46 +56,33 @@ func (t task) run(ctx context.Context, s supervision) error {
 		return fmt.Errorf("starting this program again to run kind: %w", err)
 	}
 
-	// exit is set before lines is closed.
-	var exit error
-	lines := make(chan string)
-	go func() {
-		defer close(lines)
-		for scanner := bufio.NewScanner(stdout); scanner.Scan(); {
-			lines <- scanner.Text()
-		}
-		_ = stdout.Close()
-		exit = cmd.Wait()
-	}()
-	succeeded := false
-	defer func() {
-		if succeeded {
-			group.Release() // the engine's helpers, such as a port forwarder, may be in the group
-			return
-		}
+	kill := sync.OnceFunc(func() {
 		if s.beforeKill != nil {
 			s.beforeKill()
 		}
 		group.Kill()
-		for range lines { //nolint:revive // drained so that the worker is reaped
+	})
+	spare := context.AfterFunc(ctx, kill)
+	succeeded := false
+	defer func() {
+		if !succeeded {
+			kill()
+			_ = cmd.Wait() // reaps the worker after a panic in onLine
 		}
 	}()
 
-	for {
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case line, open := <-lines:
-			if open {
-				if s.onLine != nil {
-					s.onLine(line)
-				}
-				continue
-			}
-			if succeeded = exit == nil; succeeded {
-				return nil
-			}
-			return errors.New(cmp.Or(strings.TrimSpace(stderr.String()), "the process that runs kind: "+exit.Error()))
-		}
+	for lines := bufio.NewScanner(stdout); lines.Scan() && s.onLine != nil; {
+		s.onLine(lines.Text())
 	}
+	_, _ = io.Copy(io.Discard, stdout) // the exit status says more than a broken pipe
+	exit := cmd.Wait()
+	if !spare() {
+		return context.Cause(ctx)
+	}
+	if exit != nil {
+		return errors.New(cmp.Or(strings.TrimSpace(stderr.String()), "the process that runs kind: "+exit.Error()))
+	}
+	succeeded = true
+	group.Release() // the engine's helpers, such as a port forwarder, may be in the group
+	return nil
 }
