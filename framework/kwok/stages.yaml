@@ -117,7 +117,7 @@ spec:
           conditions:
           - {type: Ready, status: "True", reason: null, lastTransitionTime: {{ Quote Now }} }
 ---
-# A change to a running pod's spec is observed.
+# A change to a running pod's spec is observed, and a new image runs at once.
 apiVersion: kwok.x-k8s.io/v1alpha1
 kind: Stage
 metadata: {name: pod-observe}
@@ -134,11 +134,16 @@ spec:
   next:
     patches:
     - subresource: status
-      type: strategic
+      type: json
       template: |
-        metadata: {resourceVersion: {{ Quote .metadata.resourceVersion }} }
-        status:
-          observedGeneration: {{ .metadata.generation }}
+        - {op: replace, path: /metadata/resourceVersion, value: {{ Quote .metadata.resourceVersion }} }
+        - {op: replace, path: /status/observedGeneration, value: {{ .metadata.generation }} }
+        {{ range $i, $status := .status.containerStatuses }}{{ range $.spec.containers }}{{ if eq .name $status.name }}
+        - {op: add, path: /status/containerStatuses/{{ $i }}/image, value: {{ Quote .image }} }
+        {{ end }}{{ end }}{{ end }}
+        {{ range $i, $status := .status.initContainerStatuses }}{{ range $.spec.initContainers }}{{ if eq .name $status.name }}
+        - {op: add, path: /status/initContainerStatuses/{{ $i }}/image, value: {{ Quote .image }} }
+        {{ end }}{{ end }}{{ end }}
 ---
 # A Job's healthy pod succeeds.
 apiVersion: kwok.x-k8s.io/v1alpha1

@@ -79,6 +79,12 @@ func TestPodRunsAndGoes(t *testing.T) {
 	p.patch(`{"spec": {"activeDeadlineSeconds": 1000}}`)
 	p.Eventually(p.get).Should(HaveField("Status.ObservedGeneration", int64(2)))
 
+	p.patch(`{"spec": {"containers": [{"name": "app", "image": "app:2"}], "initContainers": [{"name": "sidecar", "image": "app:3"}]}}`)
+	p.Eventually(p.get).Should(HaveField("Status", And(
+		HaveField("ContainerStatuses", HaveExactElements(And(HaveField("Image", "app:2"), HaveField("Ready", true)))),
+		HaveField("InitContainerStatuses", HaveExactElements(HaveField("Image", "app:1"), HaveField("Image", "app:3"))),
+	)))
+
 	p.delete()
 	p.Eventually(p.gone).Should(BeTrue())
 }
