@@ -104,7 +104,6 @@ func (b base) observe(actual any, c check, polled bool) (bool, error) {
 	case err == nil:
 		session.NotePass()
 	case errors.As(err, &failure):
-		session.Explain()
 	case errors.Is(err, wait.ErrNeverSeen) && polled && once:
 		failure = &wait.Failure{} // just not there yet
 	default:

@@ -28,7 +28,7 @@ func (m CompleteMatcher) Match(actual any) (bool, error) {
 		holds: "completed", fails: "did not complete", canGiveUp: true,
 		run: func(s *wait.Session) error {
 			session = s
-			goal := wait.Goal{FailFastAfter: m.failFast(), SelfEvident: always}
+			goal := wait.Goal{Patience: m.patience(), Mode: wait.Seen}
 			switch kind := s.Address().Kind.GroupKind(); kind {
 			case conn.Jobs.GroupKind(), conn.Pods.GroupKind():
 				goal.Done = func(state workload.State) (bool, error) { return state.Completed, nil }

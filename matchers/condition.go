@@ -38,7 +38,7 @@ func (m ConditionMatcher) Match(actual any) (bool, error) {
 	return m.match(actual, check{
 		reach: wait.Object, holds: "has " + wanted, fails: "does not have " + wanted,
 		run: func(s *wait.Session) error {
-			return s.Until(wait.Goal{SelfEvident: always, Done: func(state workload.State) (has bool, err error) {
+			return s.Until(wait.Goal{Mode: wait.Seen, Done: func(state workload.State) (has bool, err error) {
 				if state.Exists {
 					has, found, err = m.find(s.Object())
 				}

@@ -1,12 +1,12 @@
 package matchers
 
 import (
-	"math"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/allpods/allpods/framework/workload"
+	"github.com/allpods/allpods/internal/verdict"
 	"github.com/allpods/allpods/internal/wait"
 )
 
@@ -31,11 +31,10 @@ func (m FailingMatcher) Match(actual any) (bool, error) {
 	return m.match(actual, check{
 		holds: "has pods failing with " + m.reason, fails: "has no pod failing with " + m.reason,
 		run: func(s *wait.Session) error {
-			wake := make(chan struct{}, 1)
-			timer := time.AfterFunc(time.Hour, func() { nudge(wake) })
+			timer := time.AfterFunc(time.Hour, s.Wake)
 			defer timer.Stop()
 			var lastRead time.Time
-			return s.Until(wait.Goal{SelfEvident: always, Lenient: true, Spare: unlimited, Wake: wake,
+			return s.Until(wait.Goal{Mode: wait.Seen, Patience: verdict.UntilGone,
 				Done: func(state workload.State) (bool, error) {
 					if m.shownBy(state) || !m.needsEvents(state) {
 						return m.shownBy(state), nil
@@ -45,7 +44,7 @@ func (m FailingMatcher) Match(actual any) (bool, error) {
 						return false, nil
 					}
 					lastRead = time.Now()
-					return m.shownBy(s.WithEvents()), nil
+					return m.shownBy(s.WithEvents().State), nil
 				}})
 		},
 	})
@@ -60,13 +59,3 @@ func (m FailingMatcher) shownBy(s workload.State) bool {
 func (m FailingMatcher) needsEvents(s workload.State) bool {
 	return (strings.HasPrefix(m.reason, "Failed") || m.reason == "NodeNotReady") && s.Ready < s.Desired
 }
-
-// nudge wakes a wait, unless it is about to wake anyway.
-func nudge(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
-}
-
-func unlimited(workload.State) int { return math.MaxInt }

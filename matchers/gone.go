@@ -8,6 +8,7 @@ import (
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/conn"
 	"github.com/allpods/allpods/internal/text"
+	"github.com/allpods/allpods/internal/verdict"
 	"github.com/allpods/allpods/internal/wait"
 )
 
@@ -32,7 +33,7 @@ func (m GoneMatcher) Match(actual any) (bool, error) {
 			if err := s.Unseen(); err != nil {
 				return fmt.Errorf("%w; if it may be gone already, pass the object itself, whose UID shows that it existed", err)
 			}
-			return s.Until(wait.Goal{FailFastAfter: -1, Done: func(state workload.State) (bool, error) {
+			return s.Until(wait.Goal{Patience: verdict.Never, Done: func(state workload.State) (bool, error) {
 				// A controller that is left could make pods again.
 				return s.Object() == nil && len(state.Pods) == 0 && len(state.Controllers) == 0, nil
 			}})

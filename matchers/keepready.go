@@ -2,10 +2,9 @@ package matchers
 
 import (
 	"errors"
-	"sync/atomic"
 
-	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/text"
+	"github.com/allpods/allpods/internal/verdict"
 	"github.com/allpods/allpods/internal/wait"
 )
 
@@ -46,33 +45,14 @@ func (m KeepReadyMatcher) run(s *wait.Session) error {
 	if breach := m.guard(s.State()); breach != "" {
 		return &wait.Failure{Why: "at the start, " + breach}
 	}
-	if err := m.watchAction(s); err != nil {
+	if err := s.GuardDuring(m.guard, m.action); err != nil {
 		return err
 	}
 	s.Restart()
-	return s.Until(wait.Goal{Done: wait.IsRunning, Guard: m.guard, FailFastAfter: m.failFast()})
+	return s.UntilGuarded(wait.Goal{Done: wait.IsRunning, Patience: m.patience()}, m.guard)
 }
 
-// watchAction calls the action while another goroutine guards the pods. That one ends first, even if the action panics.
-func (m KeepReadyMatcher) watchAction(s *wait.Session) (err error) {
-	var returned atomic.Bool
-	wake, result := make(chan struct{}, 1), make(chan error)
-	go func() {
-		result <- s.Until(wait.Goal{
-			Done:  func(workload.State) (bool, error) { return returned.Load(), nil },
-			Guard: m.guard, Wake: wake, SelfEvident: always, Unlimited: true, FailFastAfter: -1,
-		})
-	}()
-	defer func() {
-		returned.Store(true)
-		wake <- struct{}{}
-		err = <-result
-	}()
-	m.action()
-	return nil
-}
-
-func (m KeepReadyMatcher) guard(s workload.State) string {
+func (m KeepReadyMatcher) guard(s verdict.State) string {
 	ready := 0
 	for _, pod := range s.Pods {
 		if pod.Ready {
@@ -84,5 +64,3 @@ func (m KeepReadyMatcher) guard(s workload.State) string {
 	}
 	return ""
 }
-
-func always(workload.State) bool { return true }

@@ -1,7 +1,6 @@
 package matchers
 
 import (
-	"errors"
 	"fmt"
 	"reflect"
 
@@ -34,7 +33,7 @@ func (m LiveMatcher) Match(actual any) (bool, error) {
 	return m.match(actual, check{
 		reach: wait.Object, holds: "matches", fails: "does not match",
 		run: func(s *wait.Session) error {
-			err := s.Until(wait.Goal{SelfEvident: always, Done: func(state workload.State) (_ bool, err error) {
+			err := s.Until(wait.Goal{Mode: wait.Seen, Done: func(state workload.State) (_ bool, err error) {
 				if live, unfit = nil, nil; !state.Exists {
 					return false, nil
 				}
@@ -44,7 +43,7 @@ func (m LiveMatcher) Match(actual any) (bool, error) {
 				matched, unfit = m.inner.Match(live)
 				return matched && unfit == nil, nil
 			}})
-			if failure := new(*wait.Failure); unfit != nil && errors.As(err, failure) {
+			if unfit != nil && wait.IsFailure(err) {
 				return fmt.Errorf("%s: %w", s.Address(), innerError{unfit})
 			}
 			return err

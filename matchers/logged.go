@@ -1,7 +1,6 @@
 package matchers
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/podlog"
 	"github.com/allpods/allpods/internal/text"
+	"github.com/allpods/allpods/internal/verdict"
 	"github.com/allpods/allpods/internal/wait"
 )
 
@@ -75,15 +75,15 @@ func (m LoggedMatcher) Match(actual any) (bool, error) {
 }
 
 func (l *logSearch) run(s *wait.Session) error {
-	wake := make(chan struct{}, 1)
-	l.logs = podlog.New(s.Context(), s.Conn(), l.since, func() { nudge(wake) }, s.Waits())
+	l.logs = podlog.New(s.Context(), s.Conn(), l.since, s.Wake, s.Waits())
 	defer l.logs.Close()
-	err := s.Until(wait.Goal{
-		Done: l.done, Wake: wake, Lenient: true, Spare: unlimited,
-		SelfEvident: func(workload.State) bool { return !l.inEveryPod },
-	})
+	goal := wait.Goal{Mode: wait.Seen, Done: l.done, Patience: verdict.UntilGone}
+	if l.inEveryPod {
+		goal.Mode = wait.Confirmed // "every" speaks of the pods as a whole
+	}
+	err := s.Until(goal)
 	// A log that could not be read may hold the match, so NotTo must not pass.
-	if failure := new(*wait.Failure); l.unread != nil && errors.As(err, failure) {
+	if l.unread != nil && wait.IsFailure(err) {
 		return l.unread
 	}
 	return err

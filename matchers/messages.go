@@ -14,7 +14,10 @@ type messages struct{ failure, negated string }
 // word builds the message of a match that has ended, so that asking for it later needs no I/O. failure is nil after a success.
 func (c check) word(session *wait.Session, failure *wait.Failure) *messages {
 	state := session.State()
-	summary, details := state.Summary(), session.Details()
+	if failure != nil {
+		state = session.Explain()
+	}
+	summary, details := state.Summary(), session.Details(state)
 	if c.summary != nil && state.Exists {
 		summary = c.summary()
 	}

@@ -25,7 +25,7 @@ func (m NoRestartsMatcher) Match(actual any) (bool, error) {
 	return m.match(actual, check{
 		holds: "has no restarts", fails: "is not free of restarts",
 		run: func(s *wait.Session) error {
-			return s.Until(wait.Goal{SelfEvident: always, Done: func(state workload.State) (bool, error) {
+			return s.Until(wait.Goal{Mode: wait.Seen, Done: func(state workload.State) (bool, error) {
 				restarted, pods = restartsOf(state), len(state.Pods)
 				return state.Exists && pods > 0 && len(restarted) == 0, nil
 			}})

@@ -375,3 +375,40 @@ func (m LiveMatcher) Now() LiveMatcher {
 	m.base = m.atOnce()
 	return m
 }
+
+// On uses that cluster in place of the default.
+func (m StateMatcher) On(cluster *kube.Cluster) StateMatcher {
+	m.base = m.on(cluster)
+	return m
+}
+
+// WithContext makes the match end with ctx, as an error. It always ends with the running Ginkgo node.
+func (m StateMatcher) WithContext(ctx context.Context) StateMatcher {
+	m.base = m.withContext(ctx)
+	return m
+}
+
+// Within waits for d in place of the cluster's timeout, under Eventually too.
+func (m StateMatcher) Within(d time.Duration) StateMatcher {
+	m.base = m.within(".Within", d)
+	return m
+}
+
+// Now answers from the present state, and never waits.
+func (m StateMatcher) Now() StateMatcher {
+	m.base = m.atOnce()
+	return m
+}
+
+// FailFastAfter gives up on trouble that might heal once it has lasted d.
+// The default is 45s or 90s by its sort, and never if the matcher has a duration.
+func (m StateMatcher) FailFastAfter(d time.Duration) StateMatcher {
+	m.base = m.withFailFastAfter(d)
+	return m
+}
+
+// WithoutFailFast never gives up before the timeout, not even on what cannot heal.
+func (m StateMatcher) WithoutFailFast() StateMatcher {
+	m.base = m.withoutFailFast()
+	return m
+}

@@ -43,7 +43,9 @@ func (m ReadyPodsMatcher) Match(actual any) (bool, error) {
 	return m.match(actual, check{
 		holds: "has the expected ready pods", fails: "does not have the expected ready pods", canGiveUp: true,
 		run: func(s *wait.Session) error {
-			return s.Until(wait.Goal{FailFastAfter: m.failFast(), Spare: m.spare, Lenient: true, Done: func(state workload.State) (_ bool, err error) {
+			patience := m.patience()
+			patience.Spare, patience.Lenient = m.spare, true
+			return s.Until(wait.Goal{Patience: patience, Done: func(state workload.State) (_ bool, err error) {
 				ready = steadyPods(state)
 				matched, err = m.count.Match(ready)
 				return matched && state.Exists, err

@@ -36,7 +36,7 @@ func (m ReplacedPodsMatcher) Match(actual any) (bool, error) {
 	return m.match(actual, check{
 		holds: "has replaced its pods", fails: "has not replaced its pods", canGiveUp: true, details: ledger.Details,
 		run: func(s *wait.Session) error {
-			return s.Until(wait.Goal{FailFastAfter: m.failFast(), Done: func(state workload.State) (bool, error) {
+			return s.Until(wait.Goal{Patience: m.patience(), Done: func(state workload.State) (bool, error) {
 				ledger.Observe(state)
 				return state.Running && ledger.Met(), nil
 			}})

@@ -33,7 +33,7 @@ func (m RunningMatcher) Match(actual any) (bool, error) {
 	return m.match(actual, check{
 		holds: "is running with all pods", fails: "is not running with all pods", canGiveUp: true, extra: m.stableFor,
 		run: func(s *wait.Session) error {
-			return s.UntilStable(wait.Goal{Done: wait.IsRunning, FailFastAfter: m.failFast()}, m.stableFor)
+			return s.UntilStable(wait.Goal{Done: wait.IsRunning, Patience: m.patience()}, m.stableFor)
 		},
 	})
 }

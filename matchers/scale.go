@@ -72,8 +72,8 @@ func (b base) scaling(ledger *verdict.Ledger) check {
 			if err := s.Unseen(); err != nil && ledger.Direction == verdict.Down && ptr.Deref(b.criteria.Replicas, 0) == 0 {
 				return err
 			}
-			baseline = baselineOf(append(liveCounts(s.State()), passedCounts(s.Passed(), s.BuiltIn())...))
-			return s.Until(wait.Goal{FailFastAfter: b.failFast(), Done: func(state workload.State) (bool, error) {
+			baseline = baselineOf(append(liveCounts(s.State().State), passedCounts(s.Passed(), s.BuiltIn())...))
+			return s.Until(wait.Goal{Patience: b.patience(), Done: func(state workload.State) (bool, error) {
 				ledger.Observe(state)
 				count = ptr.Deref(state.Replicas, state.Desired)
 				return state.Running && moved() && ledger.Met(), nil

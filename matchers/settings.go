@@ -79,13 +79,13 @@ func (b base) validate() error {
 	return nil
 }
 
-// failFast returns how long to bear trouble. Someone who writes a duration means to wait that long for what might heal.
-func (b base) failFast() time.Duration {
+// patience returns how long to bear trouble. Someone who writes a duration means to wait that long for what might heal.
+func (b base) patience() verdict.Patience {
 	switch {
 	case b.noFailFast:
-		return -1
+		return verdict.Never
 	case b.timeout != 0:
-		return cmp.Or(b.failFastAfter, verdict.OnlyHopeless)
+		return verdict.Patience{After: cmp.Or(b.failFastAfter, verdict.OnlyHopeless)}
 	}
-	return b.failFastAfter
+	return verdict.Patience{After: b.failFastAfter}
 }

@@ -61,8 +61,7 @@ func Wait(ctx context.Context, c *kube.Cluster, target any, done func(workload.S
 	if done == nil {
 		return workload.State{}, errors.New("checker.Wait needs a done function; for the usual verdict, use WaitForPods")
 	}
-	// What the pods show by themselves may not last, and needs no confirming. The verdict does.
-	goal := wait.Goal{Done: done, SelfEvident: func(s workload.State) bool { return !s.Running }}
+	goal := wait.Goal{Mode: wait.SeenUnlessRunning, Done: done}
 	return await(ctx, c, target, goal, opts, "did not reach the awaited state")
 }
 
@@ -82,20 +81,20 @@ func await(ctx context.Context, c *kube.Cluster, target any, goal wait.Goal, opt
 	}
 	defer session.Close()
 
-	goal.FailFastAfter = opts.FailFastAfter
+	goal.Patience.After = opts.FailFastAfter
 	err = session.UntilStable(goal, opts.StableFor)
-	var failure *wait.Failure
+	state := session.State()
 	switch {
 	case err == nil:
 		session.NotePass()
-	case errors.As(err, &failure):
-		state := session.Explain()
-		err = fmt.Errorf("%s %s: %s (%w)%s", state.Subject, complaint, state.Summary(), failure, session.Details())
-		if errors.Is(failure, ErrGaveUp) {
+	case wait.IsFailure(err):
+		state = session.Explain()
+		err = fmt.Errorf("%s %s: %s (%w)%s", state.Subject, complaint, state.Summary(), err, session.Details(state))
+		if errors.Is(err, ErrGaveUp) {
 			err = fmt.Errorf("%w\n  to turn off giving up early, set FailFastAfter below zero", err)
 		}
 	}
-	return session.State(), err
+	return state.State, err
 }
 
 // Pods returns the target's pods as they are now, by namespace and name: terminating and finished ones too.

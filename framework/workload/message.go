@@ -54,8 +54,7 @@ func (s State) String() string {
 func (s State) Details() string {
 	var lines, consequences []string
 	rolling := slices.ContainsFunc(s.Pods, func(pod PodState) bool { return pod.Standing == Outdated })
-	problems := slices.Concat(s.Problems, s.Holds)
-	for _, problem := range problems[:min(len(problems), maxProblems)] {
+	for _, problem := range s.Problems[:min(len(s.Problems), maxProblems)] {
 		switch {
 		case problem.Reason == "Surplus" && rolling: // that is the rollout's surge
 		case problem.Reason == "Surplus" || problem.Reason == "Missing" || problem.Reason == "MissingOrdinals":
@@ -95,9 +94,24 @@ func groupPods(pods []PodState) [][]PodState {
 	order := []Standing{Unready, Unsteady, Terminating, Orphaned, Surplus, Outdated, Finished, Counted}
 	slices.SortStableFunc(groups, func(a, b []PodState) int {
 		return cmp.Or(cmp.Compare(slices.Index(order, a[0].Standing), slices.Index(order, b[0].Standing)),
-			cmp.Compare(b[0].Cause.Outlook, a[0].Cause.Outlook))
+			cmp.Compare(gravity(b[0].Cause), gravity(a[0].Cause)))
 	})
 	return groups
+}
+
+// gravity puts a crash before a failing pull, and both before what waits for something or is only starting.
+func gravity(c Cause) int {
+	switch {
+	case c.ExitReason != "" || c.Reason == "InvalidImageName":
+		return 4
+	case strings.Contains(c.Reason, "Image"):
+		return 3
+	case strings.Contains(c.Reason, "Gate"):
+		return 1
+	case slices.Contains([]string{"", "Pending", "ContainerCreating", "PodInitializing", "Initializing", "NotReady"}, c.Reason):
+		return 0
+	}
+	return 2
 }
 
 func podLines(groups [][]PodState) []string {

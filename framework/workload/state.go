@@ -1,8 +1,6 @@
 package workload
 
 import (
-	"time"
-
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -15,8 +13,6 @@ type State struct {
 	Exists bool
 	// Running is the verdict: the workload is running with all its pods.
 	Running bool
-	// StatusBehind means that the pods are as they should be, and only a controller's counters have yet to say so.
-	StatusBehind bool
 	// Observed means that no controller's status is known to be older than its spec.
 	Observed bool
 	// Completed is set for a Job or a bare Pod that has succeeded.
@@ -37,20 +33,12 @@ type State struct {
 
 	// Problems are what stands in the way besides the pods themselves, the most telling first.
 	Problems []Cause
-	// Holds are the pauses and suspensions of a workload that passes in spite of them.
-	Holds []Cause
-	// Spare is how many pods may be missing or unready.
-	Spare int
-	// ChangesAt is when the verdict may change with no new event. It is zero if it cannot.
-	ChangesAt time.Time
 }
 
 // ControllerState is one controller of a workload.
 type ControllerState struct {
 	Kind, Namespace, Name string
 	UID                   types.UID
-	// Version changes when what the controller is asked for may have.
-	Version string
 	// Completed and Failure tell how a Job ended.
 	Completed bool
 	Failure   string
@@ -101,36 +89,16 @@ type Cause struct {
 	Restarts   int
 	ExitCode   int
 	ExitReason string
-	Outlook    Outlook
 	// Log holds the container's last lines, and Hint a likely cure. Both are filled in only after a wait has failed.
 	Log  []string
 	Hint string
 }
-
-// Outlook is whether a [Cause] is expected to go away.
-type Outlook int
-
-// The outlooks of a cause.
-const (
-	Passing     Outlook = iota // part of a normal start or stop
-	Held                       // paused, suspended or gated on purpose
-	Unexplained                // normal unless it lasts, and then only events can tell
-	Stuck                      // waits for something that may never come
-	PullFailing                // its image cannot be pulled
-	Crashing                   // a container has crashed
-	Hopeless                   // cannot heal
-)
 
 // Is reports whether reason is the cause's reason, or that of the container's last exit, such as "OOMKilled".
 // The two reasons that a failing image pull alternates between stand for each other.
 func (c Cause) Is(reason string) bool {
 	pulling := func(r string) bool { return r == "ErrImagePull" || r == "ImagePullBackOff" }
 	return reason != "" && (c.Reason == reason || c.ExitReason == reason || pulling(c.Reason) && pulling(reason))
-}
-
-// RunsAgain reports whether a container that has crashed is running again.
-func (c Cause) RunsAgain() bool {
-	return c.Outlook == Crashing && (c.Reason == "Restarted" || c.Reason == "NotReady" || c.Reason == "Initializing")
 }
 
 // Live returns how many pods are there and not finished, terminating ones included.

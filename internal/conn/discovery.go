@@ -17,7 +17,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/restmapper"
 )
 
@@ -118,7 +117,7 @@ func (c *catalog) find(address Address) (Resource, error) {
 		return Resource{}, c.whyNot(address)
 	}
 	// As in kubectl, built-in groups come first and win. Between two custom ones a guess could judge the wrong object.
-	if len(found) > 1 && !scheme.Scheme.IsGroupRegistered(found[0].Group) {
+	if len(found) > 1 && !BuiltInGroup(found[0].Group) {
 		return Resource{}, fmt.Errorf("resource %q is ambiguous: write %q or %q",
 			address.Resource, found[0].GroupResource().String(), found[1].GroupResource().String())
 	}

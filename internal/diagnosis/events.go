@@ -26,7 +26,7 @@ const (
 )
 
 // Sharpen judges snapshot again with the events and nodes that bear on state, its verdict without them.
-func Sharpen(ctx context.Context, c *conn.Conn, snapshot verdict.Snapshot, criteria verdict.Criteria, state workload.State) workload.State {
+func Sharpen(ctx context.Context, c *conn.Conn, snapshot verdict.Snapshot, criteria verdict.Criteria, state verdict.State) verdict.State {
 	return new(Fetcher).Sharpen(ctx, c, snapshot, criteria, state)
 }
 
@@ -38,7 +38,7 @@ type Fetcher struct {
 }
 
 // Sharpen is the function of that name, through the Fetcher's memory.
-func (f *Fetcher) Sharpen(ctx context.Context, c *conn.Conn, snapshot verdict.Snapshot, criteria verdict.Criteria, state workload.State) workload.State {
+func (f *Fetcher) Sharpen(ctx context.Context, c *conn.Conn, snapshot verdict.Snapshot, criteria verdict.Criteria, state verdict.State) verdict.State {
 	namespaces, nodes := involved(state)
 	if len(namespaces) == 0 {
 		return state
@@ -54,7 +54,7 @@ func (f *Fetcher) Sharpen(ctx context.Context, c *conn.Conn, snapshot verdict.Sn
 	return state
 }
 
-func involved(state workload.State) (namespaces, nodes []string) {
+func involved(state verdict.State) (namespaces, nodes []string) {
 	inNamespaces, onNodes := sets.New[string](), sets.New[string]()
 	for _, pod := range state.Pods {
 		if pod.Standing == workload.Unready || pod.Standing == workload.Unsteady || pod.Standing == workload.Terminating {
@@ -62,7 +62,7 @@ func involved(state workload.State) (namespaces, nodes []string) {
 			onNodes.Insert(pod.Node)
 		}
 	}
-	if slices.ContainsFunc(state.Problems, func(p workload.Cause) bool { return p.Outlook == workload.Unexplained }) {
+	if state.HasProblem(verdict.Unexplained) {
 		for _, controller := range state.Controllers {
 			inNamespaces.Insert(controller.Namespace)
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/allpods/allpods/internal/conn"
 	"github.com/allpods/allpods/internal/podlog"
 	"github.com/allpods/allpods/internal/text"
+	"github.com/allpods/allpods/internal/verdict"
 )
 
 const (
@@ -34,9 +35,9 @@ func AddLogsAndHints(ctx context.Context, c *conn.Conn, pods []workload.PodState
 		}
 		seen[key] = true
 		switch {
-		case pod.Cause.Outlook == workload.PullFailing:
+		case verdict.OutlookOf(*pod) == verdict.PullFailing:
 			requests.Go(func() { pod.Cause.Hint = loadHint(ctx, c, *pod) })
-		case pod.Cause.ExitReason != "" || pod.Cause.Outlook == workload.Passing:
+		case pod.Cause.ExitReason != "" || verdict.OutlookOf(*pod) == verdict.Transient:
 			requests.Go(func() { pod.Cause.Log = lastLines(ctx, c, *pod) })
 		}
 	}
@@ -49,7 +50,7 @@ func lastLines(ctx context.Context, c *conn.Conn, pod workload.PodState) []strin
 		return nil
 	}
 	tail := podlog.Tail{MaxBytes: logBytes, MaxLines: logLines}
-	name, previous := types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}, pod.Cause.Restarts > 0 && pod.Cause.RunsAgain()
+	name, previous := types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}, pod.Cause.Restarts > 0 && verdict.RunsAgain(pod.Cause)
 	err := tail.Fetch(ctx, c.Client(), name, pod.Cause.Container, previous)
 	end, _ := tail.Text()
 	if end = strings.TrimSpace(end); err != nil || end == "" {

@@ -85,7 +85,7 @@ func (s *scene) diagnose(asserted []workload.FailedPod) ([]finding, []workload.F
 // rank sorts so that any limit keeps one pod of each cause, and the suite's own, before a second of any.
 func rank(findings []finding) {
 	slices.SortFunc(findings, func(a, b finding) int {
-		return cmp.Or(trueFirst(a.failed, b.failed), cmp.Compare(b.state.Cause.Outlook, a.state.Cause.Outlook),
+		return cmp.Or(trueFirst(a.failed, b.failed), cmp.Compare(verdict.OutlookOf(b.state), verdict.OutlookOf(a.state)),
 			cmp.Compare(b.state.Restarts, a.state.Restarts), cmp.Compare(a.pod.Namespace, b.pod.Namespace), cmp.Compare(a.pod.Name, b.pod.Name))
 	})
 	seen := map[[3]string]int{}

@@ -40,7 +40,7 @@ func phaseOf(pod workload.PodState) phase {
 		return succeeded
 	case pod.Ready:
 		return ready
-	case pod.Phase == corev1.PodFailed || pod.Cause.Outlook >= workload.Stuck:
+	case pod.Phase == corev1.PodFailed || verdict.OutlookOf(pod) >= verdict.Stuck:
 		return failing
 	case pod.Phase == corev1.PodRunning:
 		return running

@@ -55,7 +55,7 @@ type cause struct {
 	Count                         int
 	Reason, Message, ControlledBy string
 	Examples                      []string
-	outlook                       workload.Outlook
+	outlook                       verdict.Outlook
 }
 
 type eventRow struct {
@@ -90,9 +90,9 @@ func (p *page) describe(f *Folder, subject Subject, s *scene, findings []finding
 
 // causesOf puts the worst first: a few crashing pods are why many others are outdated.
 func causesOf(failed []workload.FailedPod, findings []finding) []cause {
-	outlooks := map[[2]string]workload.Outlook{}
+	outlooks := map[[2]string]verdict.Outlook{}
 	for _, found := range findings {
-		outlooks[[2]string{found.pod.Namespace, found.pod.Name}] = found.state.Cause.Outlook
+		outlooks[[2]string{found.pod.Namespace, found.pod.Name}] = verdict.OutlookOf(found.state)
 	}
 	var causes []cause
 	index := map[[3]string]int{}

@@ -124,7 +124,7 @@ func TestWorstCauseLeads(t *testing.T) {
 	failed := []workload.FailedPod{{Name: "a", Reason: "Outdated"}, {Name: "b", Reason: "Outdated"}, {Name: "c", Reason: "Error"}}
 	crashing := finding{
 		pod:   &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "c"}},
-		state: workload.PodState{Cause: workload.Cause{Outlook: workload.Crashing}},
+		state: workload.PodState{Standing: workload.Unready, Cause: workload.Cause{ExitReason: "Error"}},
 	}
 	NewWithT(t).Expect(causesOf(failed, []finding{crashing})).To(HaveExactElements(HaveField("Reason", "Error"), HaveField("Count", 2)))
 }

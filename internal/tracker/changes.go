@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/conn"
 	"github.com/allpods/allpods/internal/podcache"
 	"github.com/allpods/allpods/internal/verdict"
@@ -71,7 +70,7 @@ func (l *loop) noteChangeBelow(t *tracked, pod *verdict.Pod) {
 	if l.resource == conn.CronJobs && pod == nil {
 		t.desired = unknown // it follows the Jobs
 	}
-	if pod != nil && pod.Outlook() > workload.Unexplained {
+	if pod != nil && pod.Outlook() > verdict.Unexplained {
 		l.timers.SetEarlier(t.root.UID, time.Now().Add(troubleDelay))
 	}
 	l.enqueue(t)

@@ -7,7 +7,6 @@ import (
 
 	"k8s.io/utils/ptr"
 
-	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/conn"
 	"github.com/allpods/allpods/internal/text"
 	"github.com/allpods/allpods/internal/verdict"
@@ -28,20 +27,16 @@ func (l *loop) mayEnd(t *tracked) bool {
 		// The count is in the controllers, so it can be had with no pods.
 		state, err := verdict.Judge(l.cache.Below(t.root, false), l.criteria)
 		t.desired = ptr.Deref(state.Replicas, 0)
-		if err != nil || hopeless(state) && l.resource == conn.Jobs {
+		if err != nil || state.HasProblem(verdict.Hopeless) && l.resource == conn.Jobs {
 			return true
 		}
-		if hopeless(state) {
+		if state.HasProblem(verdict.Hopeless) {
 			l.timers.SetEarlier(t.root.UID, time.Now().Add(troubleDelay))
 		}
 	}
 	// A DaemonSet's and a Job's counts also depend on their pods.
 	exact := l.resource.Typed && l.resource != conn.DaemonSets && l.resource != conn.Jobs && l.resource != conn.CronJobs
 	return !tally.RulesOut(t.desired, l.opts.AllowUnready) && (!exact || tally.Ready+tally.Unready <= t.desired)
-}
-
-func hopeless(s workload.State) bool {
-	return len(s.Problems) > 0 && s.Problems[0].Outlook == workload.Hopeless
 }
 
 func (l *loop) snapshot(t *tracked) verdict.Snapshot {
@@ -115,14 +110,14 @@ func (l *loop) assess(ctx context.Context, t *tracked) (outcome, *failure) {
 		l.schedule(t, now.Add(troubleDelay))
 		return waiting, nil
 	}
-	decision := t.clock.Check(state, state.Spare, now, func() workload.State {
+	decision := t.clock.Check(state, now, func() verdict.State {
 		return l.fetcher.Sharpen(ctx, l.cluster.Conn, snapshot, l.criteria, state)
 	})
 	if decision.Why != "" {
 		return failed, &failure{why: fmt.Sprintf("gave up after %s: %s", text.Duration(now.Sub(t.began)), decision.Why), state: state}
 	}
 	// Events that cannot end the wait are not judged, so trouble that begins among them is found by this timer.
-	l.schedule(t, decision.Next, state.ChangesAt, now.Add(min(lookAgain, t.clock.Limit(workload.Stuck))))
+	l.schedule(t, decision.Next, state.ChangesAt, now.Add(min(lookAgain, t.clock.Limit(verdict.Stuck))))
 	return waiting, nil
 }
 

@@ -97,7 +97,7 @@ func (l *loop) final(ctx context.Context) result {
 }
 
 // explain adds events and logs to an object's state, unless it has begun to recover since it failed.
-func (l *loop) explain(ctx context.Context, t *tracked) workload.State {
+func (l *loop) explain(ctx context.Context, t *tracked) verdict.State {
 	snapshot := l.snapshot(t)
 	state, err := verdict.Judge(snapshot, l.criteria)
 	if err != nil || state.Running || state.StatusBehind || len(state.FailedPods()) < len(t.failure.state.FailedPods()) {

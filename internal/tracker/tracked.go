@@ -46,11 +46,11 @@ type tracked struct {
 
 type failure struct {
 	why   string
-	state workload.State
+	state verdict.State
 }
 
 func unjudged(t *tracked, err error) *failure {
-	return &failure{why: err.Error(), state: workload.State{Subject: t.root.String(), Exists: true}}
+	return &failure{why: err.Error(), state: verdict.State{State: workload.State{Subject: t.root.String(), Exists: true}}}
 }
 
 func (t *tracked) name() types.NamespacedName {
@@ -63,7 +63,7 @@ func (t *tracked) deleted() bool { return t.root.Gone || t.root.Deleting }
 func (l *loop) begin(t *tracked) {
 	l.counts[t.outcome]--
 	l.counts[waiting]++
-	t.outcome, t.failure, t.began, t.clock = waiting, nil, time.Now(), &verdict.Clock{After: l.opts.FailFastAfter}
+	t.outcome, t.failure, t.began, t.clock = waiting, nil, time.Now(), &verdict.Clock{Patience: verdict.Patience{After: l.opts.FailFastAfter}}
 	l.timers.Cancel(t.root.UID)
 	l.schedule(t, t.began.Add(troubleDelay))
 }

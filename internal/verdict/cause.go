@@ -9,25 +9,24 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/text"
 )
 
 // causeOf reads why a pod is not ready from the pod alone. It returns the zero Cause for a ready pod.
-func causeOf(pod *corev1.Pod) workload.Cause {
+func causeOf(pod *corev1.Pod) cause {
 	switch {
 	case pod.DeletionTimestamp != nil:
 		return terminatingCause(pod)
 	case pod.Status.Phase == corev1.PodSucceeded:
-		return workload.Cause{Reason: "Completed"}
+		return because(Transient, "Completed", "")
 	case pod.Status.Phase == corev1.PodFailed:
 		return failedCause(pod)
 	}
-	if cause := containerCause(pod); cause.Reason != "" {
-		return cause
+	if c := containerCause(pod); c.Reason != "" {
+		return c
 	}
 	if observed := pod.Status.ObservedGeneration; observed != 0 && observed < pod.Generation && pod.Spec.NodeName != "" {
-		return workload.Cause{Reason: "NotObserved", Message: fmt.Sprintf("its kubelet has not seen generation %d of the pod", pod.Generation)}
+		return because(Transient, "NotObserved", fmt.Sprintf("its kubelet has not seen generation %d of the pod", pod.Generation))
 	}
 	ready := podCondition(pod, corev1.PodReady)
 	if pod.Spec.NodeName == "" && ready.Status != corev1.ConditionTrue {
@@ -35,19 +34,19 @@ func causeOf(pod *corev1.Pod) workload.Cause {
 	}
 	for _, gate := range pod.Spec.ReadinessGates {
 		if pod.Status.Phase == corev1.PodRunning && podCondition(pod, gate.ConditionType).Status != corev1.ConditionTrue {
-			return workload.Cause{Reason: "ReadinessGatesNotReady", Message: fmt.Sprintf("readiness gate %q is not True", gate.ConditionType), Outlook: workload.Held}
+			return because(Held, "ReadinessGatesNotReady", fmt.Sprintf("readiness gate %q is not True", gate.ConditionType))
 		}
 	}
 	switch {
 	case pod.Status.Phase != corev1.PodRunning:
-		return workload.Cause{Reason: "Pending", Message: "its node has not started it"}
+		return because(Transient, "Pending", "its node has not started it")
 	case ready.Status != corev1.ConditionTrue:
-		return workload.Cause{Reason: "NotReady", Message: cmp.Or(ready.Message, "its Ready condition is not True")}
+		return because(Transient, "NotReady", cmp.Or(ready.Message, "its Ready condition is not True"))
 	}
-	return workload.Cause{}
+	return cause{}
 }
 
-func terminatingCause(pod *corev1.Pod) workload.Cause {
+func terminatingCause(pod *corev1.Pod) cause {
 	var holds []string
 	if len(pod.Finalizers) > 0 {
 		holds = append(holds, "held by finalizer "+strings.Join(pod.Finalizers, ", "))
@@ -55,50 +54,49 @@ func terminatingCause(pod *corev1.Pod) workload.Cause {
 	if grace := pod.DeletionGracePeriodSeconds; grace != nil && *grace > 0 {
 		holds = append(holds, fmt.Sprintf("its grace period is %ds", *grace))
 	}
-	return workload.Cause{Reason: "Terminating", Message: strings.Join(holds, "; ")}
+	return because(Transient, "Terminating", strings.Join(holds, "; "))
 }
 
-func failedCause(pod *corev1.Pod) workload.Cause {
-	cause := workload.Cause{Reason: "Failed"}
+func failedCause(pod *corev1.Pod) cause {
+	c := because(Transient, "Failed", "")
 	for status, role := range containerStatuses(pod) {
 		if exit := status.State.Terminated; exit != nil && exit.ExitCode != 0 {
-			cause = exitCause(status, role)
+			c = exitCause(status, role)
 			break
 		}
 	}
-	cause.Reason, cause.Message = cmp.Or(pod.Status.Reason, cause.Reason), cmp.Or(pod.Status.Message, cause.Message)
-	cause.Outlook = workload.Passing // a controller replaces a failed pod
-	return cause
+	c.Reason, c.Message = cmp.Or(pod.Status.Reason, c.Reason), cmp.Or(pod.Status.Message, c.Message)
+	c.outlook = Transient // a controller replaces a failed pod
+	return c
 }
 
-func schedulingCause(pod *corev1.Pod) workload.Cause {
+func schedulingCause(pod *corev1.Pod) cause {
 	if len(pod.Spec.SchedulingGates) > 0 {
-		return workload.Cause{Reason: corev1.PodReasonSchedulingGated, Outlook: workload.Held,
-			Message: fmt.Sprintf("scheduling gate %q is still set", pod.Spec.SchedulingGates[0].Name)}
+		return because(Held, corev1.PodReasonSchedulingGated, fmt.Sprintf("scheduling gate %q is still set", pod.Spec.SchedulingGates[0].Name))
 	}
 	scheduled := podCondition(pod, corev1.PodScheduled)
 	if scheduled.Status == corev1.ConditionFalse && scheduled.Reason != corev1.PodReasonSchedulingGated {
 		// What follows is the scheduler's search for a pod to preempt, which only repeats the refusal.
 		message, _, _ := strings.Cut(scheduled.Message, " preemption: ")
 		message = strings.TrimSuffix(message, " no new claims to deallocate,")
-		return workload.Cause{Reason: cmp.Or(scheduled.Reason, corev1.PodReasonUnschedulable), Message: message, Outlook: workload.Stuck}
+		return because(Stuck, cmp.Or(scheduled.Reason, corev1.PodReasonUnschedulable), message)
 	}
-	return workload.Cause{Reason: "Pending", Message: fmt.Sprintf("scheduler %q has not placed it", pod.Spec.SchedulerName)}
+	return because(Transient, "Pending", fmt.Sprintf("scheduler %q has not placed it", pod.Spec.SchedulerName))
 }
 
 // containerCause returns the gravest cause among the pod's containers.
-func containerCause(pod *corev1.Pod) workload.Cause {
-	var gravest workload.Cause
+func containerCause(pod *corev1.Pod) cause {
+	var gravest cause
 	for status, role := range containerStatuses(pod) {
-		cause := oneContainerCause(pod, status, role)
-		if cause.Reason != "" && (gravest.Reason == "" || cause.Outlook > gravest.Outlook) {
-			gravest = cause
+		c := oneContainerCause(pod, status, role)
+		if c.Reason != "" && (gravest.Reason == "" || c.outlook > gravest.outlook) {
+			gravest = c
 		}
 	}
 	return gravest
 }
 
-func oneContainerCause(pod *corev1.Pod, status *corev1.ContainerStatus, role string) workload.Cause {
+func oneContainerCause(pod *corev1.Pod, status *corev1.ContainerStatus, role string) cause {
 	switch state := status.State; {
 	case state.Waiting != nil:
 		return waitingCause(pod, status, role)
@@ -108,72 +106,83 @@ func oneContainerCause(pod *corev1.Pod, status *corev1.ContainerStatus, role str
 		if expected {
 			break
 		}
-		cause := exitCause(status, role)
+		c := exitCause(status, role)
 		// From the second crash on the kubelet backs off, and may not say so until just before the next run.
 		if status.RestartCount > 0 {
-			cause.Reason = "CrashLoopBackOff"
+			c.Reason = "CrashLoopBackOff"
 		}
-		return cause
+		return c
 	case state.Running != nil && !status.Ready:
-		cause := workload.Cause{Reason: "NotReady", Container: status.Name, Message: fmt.Sprintf("%s %q is running and not ready", role, status.Name)}
+		c := because(Transient, "NotReady", fmt.Sprintf("%s %q is running and not ready", role, status.Name))
+		c.Container = status.Name
 		if role == initContainer {
-			cause.Reason, cause.Message = "Initializing", fmt.Sprintf("%s %q is still running", role, status.Name)
+			c.Reason, c.Message = "Initializing", fmt.Sprintf("%s %q is still running", role, status.Name)
 		}
 		if status.RestartCount > 0 {
-			running := cause
-			cause = exitCause(status, role)
-			cause.Reason, cause.Message = running.Reason, cause.Message+"; it runs again and is not ready"
+			running := c
+			c = exitCause(status, role)
+			c.Reason, c.Message = running.Reason, c.Message+"; it runs again and is not ready"
 		}
-		return cause
+		return c
 	}
-	return workload.Cause{}
+	return cause{}
 }
 
-func waitingCause(pod *corev1.Pod, status *corev1.ContainerStatus, role string) workload.Cause {
+func waitingCause(pod *corev1.Pod, status *corev1.ContainerStatus, role string) cause {
 	waiting := status.State.Waiting
-	cause := workload.Cause{Reason: cmp.Or(waiting.Reason, "Waiting"), Container: status.Name, Outlook: workload.Stuck,
-		Message: fmt.Sprintf("%s %q: %s", role, status.Name, waiting.Message)}
-	switch waiting.Reason {
-	case "CrashLoopBackOff":
-		cause = exitCause(status, role)
-		cause.Reason = waiting.Reason
-	case "InvalidImageName":
-		cause.Outlook = workload.Hopeless
-	case "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "ImageInspectError", "RegistryUnavailable", "SignatureValidationFailed":
-		cause.Outlook = workload.PullFailing
+	c := because(waitingOutlook(waiting.Reason), cmp.Or(waiting.Reason, "Waiting"), fmt.Sprintf("%s %q: %s", role, status.Name, waiting.Message))
+	c.Container = status.Name
+	switch c.outlook {
+	case Crashing:
+		c = exitCause(status, role)
+		c.Reason = waiting.Reason
+	case PullFailing:
 		if !strings.Contains(waiting.Message, status.Image) {
-			cause.Message = fmt.Sprintf("%s %q, image %q: %s", role, status.Name, status.Image, waiting.Message)
+			c.Message = fmt.Sprintf("%s %q, image %q: %s", role, status.Name, status.Image, waiting.Message)
 		}
-	case "", "ContainerCreating", "PodInitializing":
-		// A volume that cannot be mounted shows only in events.
-		cause = workload.Cause{Reason: cause.Reason}
-		if podCondition(pod, corev1.PodReadyToStartContainers).Status != corev1.ConditionTrue {
-			cause.Outlook = workload.Unexplained
+	case Unexplained: // a volume that cannot be mounted shows only in events
+		c.Container, c.Message = "", ""
+		if podCondition(pod, corev1.PodReadyToStartContainers).Status == corev1.ConditionTrue {
+			c.outlook = Transient
 		}
 	}
-	return cause
+	return c
+}
+
+func waitingOutlook(reason string) Outlook {
+	switch reason {
+	case "CrashLoopBackOff":
+		return Crashing
+	case "InvalidImageName":
+		return Hopeless
+	case "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "ImageInspectError", "RegistryUnavailable", "SignatureValidationFailed":
+		return PullFailing
+	case "", "Waiting", "ContainerCreating", "PodInitializing":
+		return Unexplained
+	}
+	return Stuck
 }
 
 // exitCause describes a container by its latest exit.
-func exitCause(status *corev1.ContainerStatus, role string) workload.Cause {
-	cause := workload.Cause{Reason: "Error", Container: status.Name, Restarts: int(status.RestartCount), Outlook: workload.Crashing,
-		Message: fmt.Sprintf("%s %q", role, status.Name)}
+func exitCause(status *corev1.ContainerStatus, role string) cause {
+	c := because(Crashing, "Error", fmt.Sprintf("%s %q", role, status.Name))
+	c.Container, c.Restarts = status.Name, int(status.RestartCount)
 	if exit := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated); exit != nil {
-		cause.ExitCode, cause.ExitReason = int(exit.ExitCode), cmp.Or(exit.Reason, "Error")
-		cause.Reason = cause.ExitReason
-		cause.Message += fmt.Sprintf(" exited %d", exit.ExitCode)
-		switch cause.ExitReason {
+		c.ExitCode, c.ExitReason = int(exit.ExitCode), cmp.Or(exit.Reason, "Error")
+		c.Reason = c.ExitReason
+		c.Message += fmt.Sprintf(" exited %d", exit.ExitCode)
+		switch c.ExitReason {
 		case "Error", "Completed":
 		case "StartError", "ContainerCannotRun":
-			cause.Message += " (" + exit.Message + ")"
+			c.Message += " (" + exit.Message + ")"
 		default:
-			cause.Message += " (" + cause.ExitReason + ")"
+			c.Message += " (" + c.ExitReason + ")"
 		}
 	}
-	if cause.Restarts > 0 {
-		cause.Message += ", " + text.Count(cause.Restarts, "restart")
+	if c.Restarts > 0 {
+		c.Message += ", " + text.Count(c.Restarts, "restart")
 	}
-	return cause
+	return c
 }
 
 const initContainer = "init container"

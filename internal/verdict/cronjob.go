@@ -3,8 +3,6 @@ package verdict
 import (
 	batchv1 "k8s.io/api/batch/v1"
 	"k8s.io/utils/ptr"
-
-	"github.com/allpods/allpods/framework/workload"
 )
 
 // cronJob desires the pods of its unfinished Jobs. Finished ones are history, failed or not.
@@ -30,6 +28,6 @@ func (r *cronJob) assess(j *judgement, n *node) {
 		j.whyZero = "no run is active; to wait for one to finish, use CompleteWithin"
 	}
 	if r.suspended {
-		j.reason(n, "Suspended", workload.Held, "it is suspended")
+		j.reason(n, "Suspended", Held, "it is suspended")
 	}
 }

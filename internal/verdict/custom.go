@@ -106,7 +106,7 @@ func (r *custom) desiredPods(j *judgement, n *node, have int, children []childSi
 		return have
 	}
 	if have > *replicas && *replicas > 0 {
-		j.reason(n, "Surplus", workload.Passing, "if its replicas are not pods, say how many pods it has with .WithPodCount(n) or kube.WithKind")
+		j.reason(n, "Surplus", Transient, "if its replicas are not pods, say how many pods it has with .WithPodCount(n) or kube.WithKind")
 	}
 	return *replicas
 }

@@ -7,7 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/text"
 )
 
@@ -75,16 +74,16 @@ func (r *deployment) assess(j *judgement, n *node) {
 	switch {
 	case !observed:
 	case r.paused && newest == nil:
-		j.reason(n, "Paused", workload.Held, "it is paused, and its newest template has not been rolled out")
+		j.reason(n, "Paused", Held, "it is paused, and its newest template has not been rolled out")
 	case r.paused:
-		j.reason(n, "Paused", workload.Held, "it is paused")
+		j.reason(n, "Paused", Held, "it is paused")
 	}
 	if requested != r.desired && observed && have == r.desired {
 		j.problem(n, "Scaling", "its ReplicaSets still ask for %s, not %d", text.Count(requested, "pod"), r.desired)
 	}
 	if newest == nil {
 		if r.refusal != "" {
-			j.reason(n, "FailedCreate", workload.Stuck, "%s", r.refusal)
+			j.reason(n, "FailedCreate", Stuck, "%s", r.refusal)
 		}
 	} else {
 		set := newest.rule.(*replicaSet)
@@ -97,7 +96,7 @@ func (r *deployment) assess(j *judgement, n *node) {
 
 	j.agree(n, r.desired, r.counters)
 	if r.updated < r.desired-j.criteria.AllowUnready && !j.criteria.AnyRevision {
-		j.behind = append(j.behind, about(n, "StatusBehind", workload.Passing, "its status reports %d of %d updated", r.updated, r.desired))
+		j.behind = append(j.behind, about(n, "StatusBehind", Transient, "its status reports %d of %d updated", r.updated, r.desired))
 	}
 }
 
@@ -126,6 +125,6 @@ func (r *deployment) checkDeadline(j *judgement, n, newest *node) {
 		}
 	}
 	if short > j.criteria.AllowUnready {
-		j.reason(n, "ProgressDeadlineExceeded", workload.Hopeless, "%s", r.stalled)
+		j.reason(n, "ProgressDeadlineExceeded", Hopeless, "%s", r.stalled)
 	}
 }

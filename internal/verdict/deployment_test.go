@@ -82,7 +82,7 @@ func TestProgressDeadline(t *testing.T) {
 			state, err := verdict.Judge(snapshotOf(t, workload.KindRule{}, objects{web, rs, fakeapi.Pod(rs, "a", c.pod)}), verdict.Criteria{})
 			g := NewWithT(t)
 			g.Expect(err).NotTo(HaveOccurred())
-			g.Expect(len(state.Problems) > 0 && state.Problems[0].Outlook == workload.Hopeless).To(Equal(c.hopeless), state.String())
+			g.Expect(len(state.Problems) > 0 && state.HasProblem(verdict.Hopeless)).To(Equal(c.hopeless), state.String())
 		})
 	}
 }

@@ -44,33 +44,33 @@ func LastSeen(event *corev1.Event) time.Time {
 }
 
 // explain sharpens a pod's cause with what only its events, newest first, and its node can tell.
-func explain(pod *workload.PodState, events []*corev1.Event, node *corev1.Node) {
+func explain(pod *member, events []*corev1.Event, node *corev1.Node) {
 	cause := &pod.Cause
 	if cause.Reason == "" || pod.Standing == workload.Finished {
 		return
 	}
-	switch cause.Outlook {
-	case workload.Unexplained:
+	switch pod.outlook {
+	case Unexplained:
 		// An older warning has been overcome.
 		if len(events) > 0 && events[0].Type == corev1.EventTypeWarning && events[0].Reason != "FailedScheduling" {
-			cause.Reason, cause.Message, cause.Outlook = events[0].Reason, events[0].Message, workload.Stuck
+			pod.blame(because(Stuck, events[0].Reason, events[0].Message))
 		}
-	case workload.PullFailing:
+	case PullFailing:
 		if !strings.Contains(cause.Message, "ErrImagePull") && cause.Reason == "ImagePullBackOff" {
 			addEvent(cause, events, "Failed to pull image")
 		}
-	case workload.Passing, workload.Crashing:
+	case Transient, Crashing:
 		// A readiness probe explains a container that runs, and only the others explain an exit.
 		if cause.Reason == "NotReady" {
 			addEvent(cause, events, " probe ")
-		} else if cause.Outlook == workload.Crashing {
+		} else if pod.outlook == Crashing {
 			addEvent(cause, events, "Liveness probe ", "Startup probe ")
 		}
 	}
 	if node != nil && !nodeReady(node) {
 		message := fmt.Sprintf("node %s is not ready", node.Name)
 		if pod.Standing == workload.Unready {
-			*cause = workload.Cause{Reason: "NodeNotReady", Message: message}
+			pod.blame(because(Transient, "NodeNotReady", message))
 		} else {
 			cause.Message = strings.TrimPrefix(cause.Message+"; "+message, "; ")
 		}

@@ -17,19 +17,35 @@ const (
 	eventsEvery = 30 * time.Second
 )
 
-var limits = map[workload.Outlook]time.Duration{
-	workload.Crashing:    45 * time.Second,
-	workload.PullFailing: 45 * time.Second,
-	workload.Stuck:       90 * time.Second,
-	workload.Unexplained: 90 * time.Second,
+var limits = map[Outlook]time.Duration{
+	Crashing:    45 * time.Second,
+	PullFailing: 45 * time.Second,
+	Stuck:       90 * time.Second,
+	Unexplained: 90 * time.Second,
 }
 
-// Clock times how long one workload has been in each sort of trouble.
-type Clock struct {
+// Patience is how long a wait bears trouble. The zero value has the default limits.
+type Patience struct {
 	// After replaces the default limits. A negative one never gives up.
 	After time.Duration
+	// Spare, if set, replaces the state's own allowance for pods in trouble.
+	Spare func(workload.State) int
+	// Lenient does not give up on a workload that has failed or completed, only on one that cannot come back.
+	Lenient bool
+}
 
-	since     [workload.Hopeless]time.Time
+// Never is the Patience that does not give up.
+var Never = Patience{After: -1}
+
+// UntilGone is the Patience of a wait that no trouble of the pods rules out, or that expects some.
+var UntilGone = Patience{Lenient: true, Spare: func(workload.State) int { return math.MaxInt }}
+
+// Clock times how long one workload has been in each sort of trouble. It gives up only when more pods than can be
+// spared have been in one sort for its whole limit, with no pod newly ready meanwhile.
+type Clock struct {
+	Patience
+
+	since     [Hopeless]time.Time
 	ready     int
 	nextEvent time.Time
 }
@@ -42,32 +58,38 @@ type Decision struct {
 	Next time.Time
 }
 
-// Check takes in a state that has not passed. spare is how many pods may be in trouble. withEvents returns
+// Check takes in a state that has not passed. withEvents returns
 // the state with its causes sharpened by events, and is called only when nothing else can tell.
-func (c *Clock) Check(s workload.State, spare int, now time.Time, withEvents func() workload.State) Decision {
+func (c *Clock) Check(s State, now time.Time, withEvents func() State) Decision {
 	if c.After < 0 {
 		return Decision{}
 	}
-	if i := slices.IndexFunc(s.Problems, func(p workload.Cause) bool { return p.Outlook == workload.Hopeless }); i >= 0 {
-		return Decision{Why: words(s.Problems[i])}
+	spare := s.Spare
+	if c.Spare != nil {
+		spare = c.Spare(s.State)
+	}
+	if c.Lenient && s.Exists {
+		s.problems = slices.DeleteFunc(slices.Clone(s.problems), func(p cause) bool { return p.outlook == Hopeless })
+	}
+	if i := slices.IndexFunc(s.problems, func(p cause) bool { return p.outlook == Hopeless }); i >= 0 {
+		return Decision{Why: words(s.problems[i])}
 	}
 	// Under a spec that is not yet observed, the trouble may be about to be mended.
-	held := slices.ContainsFunc(s.Problems, func(p workload.Cause) bool { return p.Outlook == workload.Held })
 	troubles := troublesOf(s)
-	if held || !s.Observed || len(troubles) <= spare {
+	if s.HasProblem(Held) || !s.Observed || len(troubles) <= spare {
 		troubles = nil
 	}
 	c.wind(troubles, s.Ready, now)
 
 	var decision Decision
-	var ripe []workload.Cause
+	var ripe []cause
 	slow := 0
 	for _, trouble := range troubles {
 		due := now
-		if trouble.Outlook != workload.Hopeless {
-			due = c.since[trouble.Outlook].Add(c.Limit(trouble.Outlook))
+		if trouble.outlook != Hopeless {
+			due = c.since[trouble.outlook].Add(c.Limit(trouble.outlook))
 		}
-		if trouble.Outlook == workload.Unexplained && c.nextEvent.After(due) {
+		if trouble.outlook == Unexplained && c.nextEvent.After(due) {
 			due = c.nextEvent
 		}
 		switch {
@@ -75,16 +97,16 @@ func (c *Clock) Check(s workload.State, spare int, now time.Time, withEvents fun
 			if decision.Next.IsZero() || due.Before(decision.Next) {
 				decision.Next = due
 			}
-		case trouble.Outlook == workload.Unexplained:
+		case trouble.outlook == Unexplained:
 			slow++
-		case trouble.Outlook != workload.Crashing || looping(trouble):
+		case trouble.outlook != Crashing || looping(trouble):
 			ripe = append(ripe, trouble)
 		}
 	}
 	if len(ripe) <= spare && len(ripe)+slow > spare {
 		ripe = append(ripe, newlyStuck(troubles, troublesOf(withEvents()))...)
 		if len(ripe) <= spare {
-			c.nextEvent = now.Add(min(eventsEvery, c.Limit(workload.Unexplained)))
+			c.nextEvent = now.Add(min(eventsEvery, c.Limit(Unexplained)))
 			if decision.Next.IsZero() || c.nextEvent.Before(decision.Next) {
 				decision.Next = c.nextEvent
 			}
@@ -97,7 +119,7 @@ func (c *Clock) Check(s workload.State, spare int, now time.Time, withEvents fun
 }
 
 // Limit returns how long a sort of trouble is borne.
-func (c *Clock) Limit(outlook workload.Outlook) time.Duration {
+func (c *Clock) Limit(outlook Outlook) time.Duration {
 	if c.After > 0 {
 		return c.After
 	}
@@ -105,11 +127,12 @@ func (c *Clock) Limit(outlook workload.Outlook) time.Duration {
 }
 
 // wind starts the clock of each sort of trouble that is new, and stops the others. Progress restarts them all.
-func (c *Clock) wind(troubles []workload.Cause, ready int, now time.Time) {
-	var since [workload.Hopeless]time.Time
+func (c *Clock) wind(troubles []cause, ready int, now time.Time) {
+	var since [Hopeless]time.Time
 	for _, trouble := range troubles {
-		if outlook := trouble.Outlook; outlook != workload.Hopeless {
-			if since[outlook] = c.since[outlook]; since[outlook].IsZero() || ready > c.ready {
+		if outlook := trouble.outlook; outlook != Hopeless {
+			since[outlook] = c.since[outlook]
+			if since[outlook].IsZero() || ready > c.ready {
 				since[outlook] = now
 			}
 		}
@@ -118,40 +141,35 @@ func (c *Clock) wind(troubles []workload.Cause, ready int, now time.Time) {
 }
 
 // troublesOf returns a cause for each desired pod that is in trouble, whether it exists or not.
-func troublesOf(s workload.State) []workload.Cause {
-	var troubles []workload.Cause
-	for _, pod := range s.Pods {
-		if (pod.Standing == workload.Unready || pod.Standing == workload.Unsteady) && pod.Cause.Outlook >= workload.Unexplained {
-			troubles = append(troubles, pod.Cause)
-		}
-	}
-	for _, problem := range s.Problems {
-		if problem.Outlook >= workload.Unexplained {
-			return append(troubles, slices.Repeat([]workload.Cause{problem}, max(1, s.Missing))...)
+func troublesOf(s State) []cause {
+	troubles := slices.Clone(s.troubles)
+	for _, problem := range s.problems {
+		if problem.outlook >= Unexplained {
+			return append(troubles, slices.Repeat([]cause{problem}, max(1, s.Missing))...)
 		}
 	}
 	return troubles
 }
 
 // newlyStuck returns the troubles that only the events showed to be stuck.
-func newlyStuck(before, after []workload.Cause) []workload.Cause {
-	return slices.DeleteFunc(after, func(c workload.Cause) bool {
-		return c.Outlook != workload.Stuck || slices.ContainsFunc(before, func(known workload.Cause) bool { return known.Reason == c.Reason })
+func newlyStuck(before, after []cause) []cause {
+	return slices.DeleteFunc(after, func(c cause) bool {
+		return c.outlook != Stuck || slices.ContainsFunc(before, func(known cause) bool { return known.Reason == c.Reason })
 	})
 }
 
 // looping reports whether a container has crashed often, and is down now. One that runs may have got over it.
-func looping(c workload.Cause) bool {
-	return c.Restarts >= minRestarts && !c.RunsAgain()
+func looping(c cause) bool {
+	return c.Restarts >= minRestarts && !RunsAgain(c.Cause)
 }
 
-func words(c workload.Cause) string {
+func words(c cause) string {
 	switch {
-	case c.Outlook == workload.Crashing && c.ExitReason == "OOMKilled":
+	case c.outlook == Crashing && c.ExitReason == "OOMKilled":
 		return "OOM kills"
-	case c.Outlook == workload.Crashing:
+	case c.outlook == Crashing:
 		return "crash loop"
-	case c.Outlook == workload.PullFailing:
+	case c.outlook == PullFailing:
 		return "image pull errors"
 	}
 	if plain, known := plainWords[c.Reason]; known {

@@ -6,8 +6,6 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
-
-	"github.com/allpods/allpods/framework/workload"
 )
 
 type job struct {
@@ -62,9 +60,9 @@ func (r *job) assess(j *judgement, n *node) {
 	missing := j.expect(n, desired, have)
 	switch {
 	case r.suspended:
-		j.Problems = append(j.Problems, about(n, "Suspended", workload.Held, "it is suspended"))
+		j.problems = append(j.problems, about(n, "Suspended", Held, "it is suspended"))
 	case !r.started && len(n.pods) == 0 && len(j.events[n.UID]) == 0:
-		j.reason(n, "NotObserved", workload.Unexplained, noController)
+		j.reason(n, "NotObserved", Unexplained, noController)
 	default:
 		j.uncreated(n, missing, "")
 	}
@@ -76,7 +74,7 @@ func (j *judgement) finish(n *node, failure string) {
 	j.expect(n, 0, occupied(n.pods))
 	switch {
 	case failure != "" && n.root:
-		j.Problems = append(j.Problems, about(n, "Failed", workload.Hopeless, "%s", failure))
+		j.problems = append(j.problems, about(n, "Failed", Hopeless, "%s", failure))
 	case failure != "":
 		j.problem(n, "Failed", "%s", failure) // its owner may try again
 	case !n.root:
@@ -84,6 +82,6 @@ func (j *judgement) finish(n *node, failure string) {
 		j.Completed, j.ended = true, true
 	default:
 		j.Completed = true
-		j.Problems = append(j.Problems, about(n, "Completed", workload.Hopeless, "it has completed, so nothing runs; to wait for that, use CompleteWithin"))
+		j.problems = append(j.problems, about(n, "Completed", Hopeless, "it has completed, so nothing runs; to wait for that, use CompleteWithin"))
 	}
 }

@@ -66,12 +66,12 @@ func (c Criteria) Validate() error {
 
 // Judge gives the verdict. It returns an error for what cannot be judged: bad criteria, an ownership cycle,
 // or a custom object with a field of the wrong type.
-func Judge(s Snapshot, criteria Criteria) (workload.State, error) {
+func Judge(s Snapshot, criteria Criteria) (State, error) {
 	if err := criteria.Validate(); err != nil {
-		return workload.State{}, err
+		return State{}, err
 	}
 	if (s.Root == nil) == (s.Selector == nil) {
-		return workload.State{}, errors.New("a snapshot needs either a Root or a Selector")
+		return State{}, errors.New("a snapshot needs either a Root or a Selector")
 	}
 	j := &judgement{criteria: criteria, forest: newForest(s), events: latestEvents(s.Events)}
 	j.Subject, j.Exists, j.Observed = s.Subject, true, true
@@ -85,10 +85,11 @@ func Judge(s Snapshot, criteria Criteria) (workload.State, error) {
 		j.applyPins()
 	}
 	if j.err != nil {
-		return workload.State{}, fmt.Errorf("%s: %w", j.Subject, j.err)
+		return State{}, fmt.Errorf("%s: %w", j.Subject, j.err)
 	}
 	j.listPods(s.Nodes)
 	j.conclude()
+	j.Problems = public(j.problems)
 	return j.State, nil
 }
 
@@ -108,9 +109,9 @@ func (j *judgement) judgeRoot(s Snapshot) {
 }
 
 func (j *judgement) reportEnd(s Snapshot) {
-	end := workload.Cause{Reason: "Deleted", Message: "it was deleted"}
+	end := because(Transient, "Deleted", "it was deleted")
 	if s.Pinned {
-		end.Outlook = workload.Hopeless
+		end.outlook = Hopeless
 	}
 	switch {
 	case s.Replaced:
@@ -123,7 +124,7 @@ func (j *judgement) reportEnd(s Snapshot) {
 	case !s.Root.Gone:
 		end.Message = strings.TrimSuffix("it is being deleted; held by finalizer "+strings.Join(s.Root.finalizers, ", "), "; held by finalizer ")
 	}
-	j.Problems = append(j.Problems, end)
+	j.problems = append(j.problems, end)
 }
 
 func (j *judgement) applyPins() {
@@ -154,8 +155,12 @@ func (j *judgement) listPods(nodes map[string]*corev1.Node) {
 	slices.SortFunc(j.Controllers, func(a, b workload.ControllerState) int { return cmp.Compare(a.UID, b.UID) })
 	j.Pods = make([]workload.PodState, len(j.members))
 	for i, m := range j.members {
-		explain(&m.PodState, j.events[m.UID], nodes[m.Node])
+		explain(m, j.events[m.UID], nodes[m.Node])
 		j.Pods[i] = m.PodState
+		j.restOn(m.UID, string(m.record.Standing()), m.Restarts)
+		if (m.Standing == workload.Unready || m.Standing == workload.Unsteady) && m.outlook >= Unexplained {
+			j.troubles = append(j.troubles, cause{m.Cause, m.outlook})
+		}
 		switch m.Standing {
 		case workload.Counted:
 			j.Ready++
@@ -170,29 +175,29 @@ func (j *judgement) listPods(nodes map[string]*corev1.Node) {
 func (j *judgement) conclude() {
 	j.Spare = max(0, min(j.criteria.AllowUnready, j.Desired-1))
 	zeroAllowed := j.criteria.AllowZero || j.ended || ptr.Deref(cmp.Or(j.criteria.PodCount, j.criteria.Replicas), 1) == 0
-	if j.Desired == 0 && !zeroAllowed && len(j.Problems) == 0 {
+	if j.Desired == 0 && !zeroAllowed && len(j.problems) == 0 {
 		j.problem(nil, "NoPods", "%s (if no pods is right, use .AllowingZero())", cmp.Or(j.whyZero, "it desires no pods"))
 	}
 	clean := !slices.ContainsFunc(j.Pods, func(p workload.PodState) bool {
 		return p.Standing == workload.Outdated || p.Standing == workload.Surplus || p.Standing == workload.Orphaned ||
 			p.Standing == workload.Terminating && !j.criteria.IgnoreTerminating
 	})
-	if len(j.Problems) == 0 && clean && j.Desired-j.Ready <= j.Spare {
+	if len(j.problems) == 0 && clean && j.Desired-j.Ready <= j.Spare {
 		// The counters matter only now: before, they would repeat what the pods say.
-		j.Problems = slices.Concat(j.unavailable, j.behind)
-		j.Running = len(j.Problems) == 0
+		j.problems = slices.Concat(j.unavailable, j.behind)
+		j.Running = len(j.problems) == 0
 		j.StatusBehind = !j.Running && len(j.unavailable) == 0
-		j.Holds = slices.DeleteFunc(j.reasons, func(c workload.Cause) bool { return c.Outlook != workload.Held })
+		j.holds = slices.DeleteFunc(j.reasons, func(c cause) bool { return c.outlook != Held })
 		return
 	}
-	j.Problems = append(j.Problems, j.reasons...)
-	slices.SortStableFunc(j.Problems, func(a, b workload.Cause) int { return cmp.Compare(weight(b), weight(a)) })
+	j.problems = append(j.problems, j.reasons...)
+	slices.SortStableFunc(j.problems, func(a, b cause) int { return cmp.Compare(weight(b), weight(a)) })
 }
 
 // weight orders problems by how much they explain.
-func weight(problem workload.Cause) int {
-	if problem.Outlook == workload.Unexplained {
+func weight(problem cause) int {
+	if problem.outlook == Unexplained {
 		return -1
 	}
-	return int(problem.Outlook)
+	return int(problem.outlook)
 }

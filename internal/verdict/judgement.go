@@ -2,6 +2,7 @@ package verdict
 
 import (
 	"fmt"
+	"hash/maphash"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -13,7 +14,7 @@ import (
 
 // judgement is a State in the making, with the steps that the kinds' rules share.
 type judgement struct {
-	workload.State
+	State
 	criteria Criteria
 	forest   *forest
 	events   map[types.UID][]*corev1.Event
@@ -21,9 +22,9 @@ type judgement struct {
 	err      error
 
 	// reasons explain a failing verdict, and cause none.
-	reasons []workload.Cause
+	reasons []cause
 	// unavailable and behind are the counters that do not yet agree with the pods, with and without minReadySeconds.
-	unavailable, behind []workload.Cause
+	unavailable, behind []cause
 	whyZero             string
 	ended               bool
 	mayCountGroups      bool
@@ -41,7 +42,8 @@ func (j *judgement) assess(n *node) {
 // enter lists a controller and reports whether it is in charge. The pods of a deleted one are orphans.
 func (j *judgement) enter(n *node) bool {
 	if !n.Gone {
-		state := workload.ControllerState{Kind: n.Kind, Namespace: n.Namespace, Name: n.Name, UID: n.UID, Version: n.version}
+		state := workload.ControllerState{Kind: n.Kind, Namespace: n.Namespace, Name: n.Name, UID: n.UID}
+		j.restOn(n.UID, n.version, 0)
 		if run, ok := n.rule.(*job); ok {
 			state.Completed, state.Failure = run.completed, run.failure
 		}
@@ -53,6 +55,18 @@ func (j *judgement) enter(n *node) bool {
 		})
 	}
 	return !n.ended()
+}
+
+var basisSeed = maphash.MakeSeed()
+
+// restOn adds an object to the Basis. A sum does not depend on the order.
+func (j *judgement) restOn(uid types.UID, version string, restarts int) {
+	type part struct {
+		uid      types.UID
+		version  string
+		restarts int
+	}
+	j.Basis += maphash.Comparable(basisSeed, part{uid, version, restarts})
 }
 
 // descend assesses what n's pods own, once.
@@ -72,21 +86,21 @@ func (j *judgement) descend(n *node) {
 	}
 }
 
-func about(n *node, reason string, outlook workload.Outlook, format string, args ...any) workload.Cause {
+func about(n *node, reason string, outlook Outlook, format string, args ...any) cause {
 	message := fmt.Sprintf(format, args...)
 	if n != nil && !n.root {
 		message = n.Kind + " " + n.Name + ": " + message
 	}
-	return workload.Cause{Reason: reason, Message: message, Outlook: outlook}
+	return because(outlook, reason, message)
 }
 
 // problem records what fails the verdict.
 func (j *judgement) problem(n *node, reason, format string, args ...any) {
-	j.Problems = append(j.Problems, about(n, reason, workload.Passing, format, args...))
+	j.problems = append(j.problems, about(n, reason, Transient, format, args...))
 }
 
 // reason records what would explain a failing verdict.
-func (j *judgement) reason(n *node, reason string, outlook workload.Outlook, format string, args ...any) {
+func (j *judgement) reason(n *node, reason string, outlook Outlook, format string, args ...any) {
 	j.reasons = append(j.reasons, about(n, reason, outlook, format, args...))
 }
 
@@ -143,9 +157,9 @@ func (j *judgement) uncreated(creator *node, missing int, refusal string) {
 		refusal = events[0].Message
 	}
 	if refusal != "" {
-		j.reason(creator, "FailedCreate", workload.Stuck, "%s cannot be created: %s", text.Count(missing, "pod"), refusal)
+		j.reason(creator, "FailedCreate", Stuck, "%s cannot be created: %s", text.Count(missing, "pod"), refusal)
 	} else {
-		j.reason(nil, "Missing", workload.Unexplained, "%s not yet created", text.Count(missing, "pod"))
+		j.reason(nil, "Missing", Unexplained, "%s not yet created", text.Count(missing, "pod"))
 	}
 }
 
@@ -161,7 +175,7 @@ func (j *judgement) agree(n *node, desired int, reported counters) {
 	if reported.replicas <= desired && reported.available >= desired-j.criteria.AllowUnready {
 		return
 	}
-	behind := about(n, "StatusBehind", workload.Passing, "its status still counts %s, %d available", text.Count(reported.replicas, "pod"), reported.available)
+	behind := about(n, "StatusBehind", Transient, "its status still counts %s, %d available", text.Count(reported.replicas, "pod"), reported.available)
 	if reported.minReadySeconds == 0 {
 		j.behind = append(j.behind, behind)
 		return
@@ -183,7 +197,7 @@ const oldRevision = "of an older revision"
 func (j *judgement) onDelete(n *node) {
 	for _, pod := range n.pods {
 		if pod.Standing == workload.Outdated {
-			j.reason(n, "OnDelete", workload.Held, "its update strategy is OnDelete: old pods stay until they are deleted")
+			j.reason(n, "OnDelete", Held, "its update strategy is OnDelete: old pods stay until they are deleted")
 			return
 		}
 	}

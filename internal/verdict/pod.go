@@ -59,7 +59,7 @@ type Pod struct {
 }
 
 type trouble struct {
-	cause workload.Cause
+	cause cause
 	// steadyAt is when a ready pod that has restarted begins to count.
 	steadyAt time.Time
 }
@@ -104,19 +104,19 @@ func (p *Pod) Standing() workload.Standing {
 // Restarts returns the sum over the pod's containers.
 func (p *Pod) Restarts() int { return p.restarts }
 
-// Outlook returns that of the pod's own cause, and [workload.Passing] if it has none.
-func (p *Pod) Outlook() workload.Outlook {
+// Outlook returns that of the pod's own cause, and [Transient] if it has none.
+func (p *Pod) Outlook() Outlook {
 	if p.trouble == nil {
-		return workload.Passing
+		return Transient
 	}
-	return p.trouble.cause.Outlook
+	return p.trouble.cause.outlook
 }
 
-func (p *Pod) state(now time.Time) workload.PodState {
-	s := workload.PodState{
+func (p *Pod) member(now time.Time) *member {
+	s := &member{record: p, PodState: workload.PodState{
 		Namespace: p.Namespace, Name: p.Name, UID: p.UID, Node: p.node, Phase: p.phase,
 		Ready: p.ready, Standing: p.Standing(), Restarts: p.restarts, Object: p.Object,
-	}
+	}}
 	if p.Owner.UID != "" {
 		s.ControlledBy = p.Owner.Kind + "/" + p.Owner.Name
 	}
@@ -127,7 +127,7 @@ func (p *Pod) state(now time.Time) workload.PodState {
 		s.Standing = workload.Unsteady
 	}
 	if s.Standing != workload.Counted {
-		s.Cause = p.trouble.cause
+		s.blame(p.trouble.cause)
 	}
 	return s
 }
@@ -136,7 +136,7 @@ func (p *Pod) state(now time.Time) workload.PodState {
 // It has no clock, so a pod that is ready just after a restart is [workload.Counted].
 func Diagnose(pod *corev1.Pod, events []corev1.Event, node *corev1.Node) workload.PodState {
 	record := NewPod(pod, nil, Moment{})
-	state := record.state(time.Time{}.Add(time.Hour))
-	explain(&state, latestEvents(events)[pod.UID], node)
-	return state
+	m := record.member(time.Time{}.Add(time.Hour))
+	explain(m, latestEvents(events)[pod.UID], node)
+	return m.PodState
 }

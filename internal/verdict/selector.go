@@ -32,12 +32,12 @@ func (j *judgement) judgeSelector(selector labels.Selector) {
 	for _, pod := range matching {
 		m := judged[pod.UID]
 		if m == nil {
-			m = &member{PodState: pod.state(j.forest.now), record: pod}
+			m = pod.member(j.forest.now)
 		}
 		j.members = append(j.members, m)
 	}
 	j.Desired, j.Missing = occupied(j.members)+owners.Missing, owners.Missing
-	j.Problems, j.reasons, j.Controllers = owners.Problems, owners.reasons, owners.Controllers
+	j.problems, j.reasons, j.Controllers, j.Basis = owners.problems, owners.reasons, owners.Controllers, owners.Basis
 	j.Observed, j.RevisionUnchecked = owners.Observed, owners.RevisionUnchecked
 	if j.err == nil {
 		j.err = owners.err

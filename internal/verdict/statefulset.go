@@ -63,7 +63,7 @@ func (r *statefulSet) assess(j *judgement, n *node) {
 	}
 
 	if missing := j.expect(n, r.desired, len(filled)); missing > 0 {
-		j.reason(n, "MissingOrdinals", workload.Passing, "missing: %s", r.missingNames(n, filled, missing))
+		j.reason(n, "MissingOrdinals", Transient, "missing: %s", r.missingNames(n, filled, missing))
 		// In order, nothing is created behind a pod that is not ready, whatever an old event says.
 		if !r.ordered || !blocked {
 			j.uncreated(n, missing, "")

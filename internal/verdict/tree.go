@@ -24,6 +24,7 @@ type node struct {
 // member is a pod with the controllers that it owns.
 type member struct {
 	workload.PodState
+	outlook  Outlook
 	record   *Pod
 	children []*node
 }
@@ -42,8 +43,11 @@ func (m *member) demote(standing workload.Standing, reason, message string) {
 	if own := m.Cause.Reason; own != "" && m.Standing != workload.Outdated {
 		message += "; also " + own
 	}
-	m.Standing, m.Cause = standing, workload.Cause{Reason: reason, Message: message}
+	m.Standing = standing
+	m.blame(because(Transient, reason, message))
 }
+
+func (m *member) blame(c cause) { m.Cause, m.outlook = c.Cause, c.outlook }
 
 // walk calls visit for each pod at or below n.
 func (n *node) walk(visit func(*member)) {
@@ -135,7 +139,8 @@ func (f *forest) grow(c *Controller) *node {
 }
 
 func (f *forest) member(pod *Pod, owner *node) *member {
-	m := &member{PodState: pod.state(f.now), record: pod, children: f.growChildren(pod.UID)}
+	m := pod.member(f.now)
+	m.children = f.growChildren(pod.UID)
 	// A pod that a pod owns has no controller to count it, so it stands for itself.
 	for _, owned := range f.podsOf[pod.UID] {
 		if !f.grown[owned.UID] && owned.UID != owner.UID {

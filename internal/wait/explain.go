@@ -9,22 +9,25 @@ import (
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/diagnosis"
 	"github.com/allpods/allpods/internal/text"
+	"github.com/allpods/allpods/internal/verdict"
 )
 
 // reuseFor is how long a polled matcher's explanation serves for the same state.
 const reuseFor = 2 * time.Second
 
 // WithEvents returns the state with its causes sharpened by events and nodes.
-func (s *Session) WithEvents() workload.State {
+func (s *Session) WithEvents() verdict.State {
 	return diagnosis.Sharpen(s.ctx, s.conn.Conn, s.judgedFrom, s.options.Criteria, s.state)
 }
 
-// Explain returns the latest state with all that can be found out about its causes. It blocks for a few seconds at most.
-func (s *Session) Explain() workload.State {
+// Explain returns a copy of the latest state with all that can be found out about its causes, and shows it to the
+// observer. It blocks for a few seconds at most, and leaves the session as it was.
+func (s *Session) Explain() verdict.State {
+	state := s.state
 	if s.scope.ObjectOnly || s.ctx.Err() != nil {
-		return s.state
+		return state
 	}
-	key := fingerprint(s.state)
+	key := fingerprint(state.State)
 	found, known := s.conn.Recent.Get(key)
 	if !known || !s.options.Once {
 		found = s.findCauses()
@@ -32,12 +35,12 @@ func (s *Session) Explain() workload.State {
 			s.conn.Recent.Add(key, found, reuseFor)
 		}
 	}
-	s.state.Problems, s.state.Pods = found.(causes).problems, slices.Clone(s.state.Pods) // OnChange may hold the original
+	state.Problems, state.Pods = found.(causes).problems, slices.Clone(state.Pods)
 	for i, cause := range found.(causes).ofPods {
-		s.state.Pods[i].Cause = cause
+		state.Pods[i].Cause = cause
 	}
-	s.report.record(s.state)
-	return s.state
+	s.report.record(state.State)
+	return state
 }
 
 // causes is what explaining adds to a state. It holds no pod, since it outlives the session.
@@ -54,11 +57,11 @@ func (s *Session) findCauses() causes {
 	return found
 }
 
-// Details returns the lines of the latest state, and of a crashed pod that is no longer there to tell.
-func (s *Session) Details() string {
-	details := s.state.Details()
+// Details returns the lines of a state, and of a crashed pod that is no longer there to tell.
+func (s *Session) Details(state verdict.State) string {
+	details := state.Details()
 	pod := s.vanished
-	if pod == nil || slices.ContainsFunc(s.state.Pods, func(p workload.PodState) bool { return p.Cause.ExitReason != "" }) {
+	if pod == nil || slices.ContainsFunc(state.Pods, func(p workload.PodState) bool { return p.Cause.ExitReason != "" }) {
 		return details
 	}
 	return details + "\n  " + text.Line(fmt.Sprintf("before it was deleted, pod %s was %s: %s", pod.Name, pod.Cause.Reason, pod.Cause.Message))

@@ -17,14 +17,20 @@ const (
 	largeWorkload, restPerJudgement = 200, 50
 )
 
-// sleep blocks until an event has been applied, or it is time to look again.
-func (w *attempt) sleep(until time.Time) error {
-	w.cache.Watch()
-	if w.goal.WakeAt.After(w.judged) {
-		until = earliest(until, w.goal.WakeAt)
+// Wake makes the wait ask its Done again with no event. Any goroutine may call it.
+func (s *Session) Wake() {
+	select {
+	case s.wake <- struct{}{}:
+	default: // it is about to wake anyway
 	}
+}
+
+// sleep blocks until an event has been applied, or it is time to look again.
+func (w *loop) sleep(until time.Time) error {
+	w.cache.Watch()
 	var due <-chan time.Time
-	if until = earliest(until, w.state.ChangesAt); !until.IsZero() {
+	until = earliest(until, w.state.ChangesAt)
+	if !until.IsZero() {
 		timer := time.NewTimer(time.Until(until))
 		defer timer.Stop()
 		due = timer.C
@@ -33,12 +39,12 @@ func (w *attempt) sleep(until time.Time) error {
 	case <-w.ctx.Done():
 		return w.cannotObserve(fmt.Errorf("the wait was cancelled: %w", context.Cause(w.ctx)))
 	case <-due:
-	case <-w.goal.Wake:
+	case <-w.wake:
 	case update := <-w.cache.Updates():
 		if err := w.apply(update); err != nil {
 			return err
 		}
-		if w.goal.Guard == nil && w.goal.SelfEvident == nil {
+		if w.guard == nil && w.Mode == Confirmed {
 			return w.batch(earliest(until, w.judged.Add(restPerJudgement*w.judging)))
 		}
 	}
@@ -47,7 +53,7 @@ func (w *attempt) sleep(until time.Time) error {
 
 // batch applies more events where only the latest state matters, so that they share one judgement: those that are
 // queued, and for a large workload those that come by end, unless its pods begin to look right.
-func (w *attempt) batch(end time.Time) error {
+func (w *loop) batch(end time.Time) error {
 	for queued := len(w.cache.Updates()); queued > 0; queued-- {
 		if err := w.apply(<-w.cache.Updates()); err != nil {
 			return err
@@ -73,10 +79,10 @@ func (w *attempt) batch(end time.Time) error {
 	return nil
 }
 
-func (w *attempt) apply(update podcache.Update) error {
+func (w *loop) apply(update podcache.Update) error {
 	return w.read(func(ctx context.Context) error {
 		gap, err := w.cache.Apply(ctx, update)
-		if gap && err == nil && w.goal.Guard != nil {
+		if gap && err == nil && w.guard != nil {
 			return ErrGap
 		}
 		return err
@@ -92,9 +98,13 @@ func (s *Session) read(do func(context.Context) error) error {
 	return nil
 }
 
-func (w *attempt) readAll() error {
+func (s *Session) readControllers(all bool) error {
+	return s.read(func(ctx context.Context) error { return s.cache.ReadControllers(ctx, all) })
+}
+
+func (w *loop) readAll() error {
 	w.proof = nil
-	if err := w.read(func(ctx context.Context) error { return w.cache.ReadControllers(ctx, true) }); err != nil {
+	if err := w.readControllers(true); err != nil {
 		return err
 	}
 	w.podsFresh = true
@@ -102,8 +112,8 @@ func (w *attempt) readAll() error {
 }
 
 // readPods brings the pods up to the present. Under a Guard they must come by the watch, so that no state is skipped.
-func (w *attempt) readPods() error {
-	if w.goal.Guard == nil {
+func (w *loop) readPods() error {
+	if w.guard == nil {
 		return w.read(w.cache.ReadPods)
 	}
 	w.cache.Watch()

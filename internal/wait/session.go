@@ -61,12 +61,13 @@ type Session struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	report  *reporter
+	wake    chan struct{}
 
 	began, deadline time.Time
 	root            *verdict.Controller
 	object          metav1.Object
 	replaced        bool
-	state           workload.State
+	state           verdict.State
 	judgedFrom      verdict.Snapshot
 	// judged is when the state was judged, and judging how long that took.
 	judged  time.Time
@@ -98,7 +99,7 @@ func open(ctx context.Context, cluster *podcache.Cluster, target any, options Op
 	if err := options.Criteria.Validate(); err != nil {
 		return nil, err
 	}
-	s := &Session{conn: cluster, options: options, began: time.Now()}
+	s := &Session{conn: cluster, options: options, began: time.Now(), wake: make(chan struct{}, 1)}
 	var err error
 	if s.address, s.passed, err = addressOf(s.conn.Conn, target); err != nil {
 		return nil, err
@@ -158,7 +159,7 @@ func (s *Session) Context() context.Context { return s.ctx }
 func (s *Session) Conn() *conn.Conn { return s.conn.Conn }
 
 // State returns the latest state.
-func (s *Session) State() workload.State { return s.state }
+func (s *Session) State() verdict.State { return s.state }
 
 // Object returns the live object, or nil while there is none. It must not be changed.
 func (s *Session) Object() metav1.Object { return s.object }
@@ -209,7 +210,7 @@ func (s *Session) snapshot() verdict.Snapshot {
 
 func (s *Session) judge() error {
 	s.judged = time.Now()
-	state := workload.State{Subject: s.address.String(), Exists: s.object != nil, Observed: true}
+	state := verdict.State{State: workload.State{Subject: s.address.String(), Exists: s.object != nil, Observed: true}}
 	if !s.scope.ObjectOnly || s.object == nil {
 		snapshot := s.snapshot()
 		var err error
@@ -218,10 +219,10 @@ func (s *Session) judge() error {
 		}
 		s.judgedFrom = snapshot
 	}
-	s.noteCrashes(state)
+	s.noteCrashes(state.State)
 	s.state = state
 	s.judging = time.Since(s.judged)
-	s.report.observe(state, s.scope.ObjectOnly)
+	s.report.observe(state.State, s.scope.ObjectOnly)
 	return nil
 }
 

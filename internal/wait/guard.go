@@ -3,23 +3,65 @@ package wait
 import (
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/allpods/allpods/framework/workload"
+	"github.com/allpods/allpods/internal/text"
+	"github.com/allpods/allpods/internal/verdict"
 )
 
-// IsRunning is the Done of a wait for the verdict itself.
-func IsRunning(s workload.State) (bool, error) { return s.Running, nil }
+// Guard returns how a state breaks a promise, or "". A wait under one shows it every state, in order, so the pods must
+// come by their watch alone: a list would skip what lay between, and a gap in the watch is an error.
+type Guard func(verdict.State) string
+
+// UntilGuarded is Until under a guard.
+func (s *Session) UntilGuarded(goal Goal, guard Guard) error {
+	return (&loop{Session: s, Goal: goal, guard: guard}).run()
+}
+
+// GuardDuring calls action while another goroutine guards the workload. That one ends first, even if the action panics.
+func (s *Session) GuardDuring(guard Guard, action func()) (err error) {
+	var returned atomic.Bool
+	done := func(workload.State) (bool, error) { return returned.Load(), nil }
+	result := make(chan error)
+	go func() {
+		result <- (&loop{Session: s, Goal: Goal{Seen, done, verdict.Never}, guard: guard, unlimited: true}).run()
+	}()
+	defer func() {
+		returned.Store(true)
+		s.Wake()
+		err = <-result
+	}()
+	action()
+	return nil
+}
 
 // Hold blocks for d, and fails if the pods that now count dip, restart or are replaced meanwhile.
 func (s *Session) Hold(d time.Duration) error {
 	end := time.Now().Add(d)
-	return s.Until(Goal{
-		Done:  func(workload.State) (bool, error) { return !s.judged.Before(end), nil },
-		Guard: unchangedFrom(s.state), WakeAt: end, Unlimited: true, FailFastAfter: -1,
-	})
+	defer time.AfterFunc(d, s.Wake).Stop()
+	done := func(workload.State) (bool, error) { return !s.judged.Before(end), nil }
+	return (&loop{Session: s, Goal: Goal{Confirmed, done, verdict.Never}, guard: unchangedFrom(s.state), unlimited: true}).run()
+}
+
+func (w *loop) checkGuard() error {
+	if w.guard == nil || w.guard(w.state) == "" {
+		return nil
+	}
+	// A pod is not lost just because the watch of its owner is late.
+	if err := w.readControllers(true); err != nil {
+		return err
+	}
+	if err := w.judge(); err != nil {
+		return err
+	}
+	if breach := w.guard(w.state); breach != "" {
+		return &Failure{Why: fmt.Sprintf("after %s: %s", text.Duration(w.Elapsed()), breach)}
+	}
+	return nil
 }
 
 // UntilStable is Until, and then Hold for d. After a change it begins again, for as long as d still fits in the timeout.
@@ -37,8 +79,7 @@ func (s *Session) UntilStable(goal Goal, d time.Duration) error {
 			return &Failure{Kind: ErrTimedOut, Why: fmt.Sprintf("not stable for %s within %s; %s", d, s.options.Timeout, breach.Why)}
 		}
 		unstable = s.Hold(d)
-		var breach *Failure
-		if s.options.Once || !errors.As(unstable, &breach) && !errors.Is(unstable, ErrGap) {
+		if s.options.Once || !IsFailure(unstable) && !errors.Is(unstable, ErrGap) {
 			return unstable
 		}
 	}
@@ -46,8 +87,8 @@ func (s *Session) UntilStable(goal Goal, d time.Duration) error {
 
 // unchangedFrom returns a Guard that allows no dip, restart or replacement since start.
 // It reads pods, not the verdict, since an edit that only has yet to be observed is none of those.
-func unchangedFrom(start workload.State) func(workload.State) string {
-	return func(now workload.State) string {
+func unchangedFrom(start verdict.State) Guard {
+	return func(now verdict.State) string {
 		pods := make(map[types.UID]workload.PodState, len(now.Pods))
 		for _, pod := range now.Pods {
 			pods[pod.UID] = pod

@@ -1,0 +1,90 @@
+package verdict
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/allpods/allpods/framework/workload"
+)
+
+// State is the verdict as users get it, and what only a wait needs to know beside it.
+type State struct {
+	workload.State
+	// StatusBehind means that the pods are as they should be, and only a controller's counters have yet to say so.
+	StatusBehind bool
+	// Spare is how many pods may be missing or unready.
+	Spare int
+	// ChangesAt is when the verdict may change with no new event. It is zero if it cannot.
+	ChangesAt time.Time
+	// Basis is equal for two states that rest on the same pods, and on controllers that were asked the same.
+	Basis uint64
+
+	// problems are the Problems with their outlooks, and troubles the causes of the desired pods that may not heal.
+	problems, troubles []cause
+	// holds are the pauses and suspensions of a workload that passes in spite of them.
+	holds []cause
+}
+
+// Details adds to the lines of the public state what holds a workload that passes.
+func (s State) Details() string {
+	s.Problems = slices.Concat(s.Problems, public(s.holds))
+	return s.State.Details()
+}
+
+// HasProblem reports whether one of the Problems has that outlook.
+func (s State) HasProblem(outlook Outlook) bool {
+	return slices.ContainsFunc(s.problems, func(problem cause) bool { return problem.outlook == outlook })
+}
+
+// Outlook is whether a cause is expected to go away.
+type Outlook int
+
+// The outlooks of a cause, from the lightest to the gravest.
+const (
+	Transient   Outlook = iota // part of a normal start or stop
+	Held                       // paused, suspended or gated on purpose
+	Unexplained                // normal unless it lasts, and then only events can tell
+	Stuck                      // waits for something that may never come
+	PullFailing                // its image cannot be pulled
+	Crashing                   // a container has crashed
+	Hopeless                   // cannot heal
+)
+
+// cause is a workload.Cause with its outlook.
+type cause struct {
+	workload.Cause
+	outlook Outlook
+}
+
+func because(outlook Outlook, reason, message string) cause {
+	return cause{workload.Cause{Reason: reason, Message: message}, outlook}
+}
+
+func public(causes []cause) []workload.Cause {
+	var plain []workload.Cause
+	for _, c := range causes {
+		plain = append(plain, c.Cause)
+	}
+	return plain
+}
+
+// OutlookOf tells the outlook of a pod from its public cause, for those who hold no more than that.
+func OutlookOf(pod workload.PodState) Outlook {
+	switch c := pod.Cause; {
+	case pod.Standing != workload.Unready && pod.Standing != workload.Unsteady:
+		return Transient
+	case c.ExitReason != "":
+		return Crashing
+	case slices.Contains([]string{"Pending", "NotReady", "NodeNotReady", "NotObserved", "Initializing", "Outdated"}, c.Reason):
+		return Transient
+	case strings.Contains(c.Reason, "Gate"):
+		return Held
+	}
+	return waitingOutlook(pod.Cause.Reason)
+}
+
+// RunsAgain reports whether a container that has crashed is running again.
+func RunsAgain(c workload.Cause) bool {
+	return c.ExitReason != "" && (c.Reason == "Restarted" || c.Reason == "NotReady" || c.Reason == "Initializing")
+}
