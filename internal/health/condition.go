@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
@@ -18,6 +19,10 @@ type Condition struct {
 	Stale bool
 	// generation is its own observedGeneration, or 0.
 	generation int64
+	// leftOver is set if the controller has written the rest of the status for a newer generation than this.
+	leftOver bool
+	// since is its lastTransitionTime, or zero.
+	since time.Time
 	// minor is set if its severity says that it is for information only.
 	minor bool
 }
@@ -45,8 +50,13 @@ func Conditions(object map[string]any) ([]Condition, error) {
 	generation := (&unstructured.Unstructured{Object: object}).GetGeneration()
 	// One that cannot be read is an error of the generation's convention, which Observed replaces.
 	ofStatus, _ := Generation(object, "status", "observedGeneration")
+	newest := ptr.Deref(ofStatus, 0)
+	for _, c := range conditions {
+		newest = max(newest, c.generation)
+	}
 	for i, c := range conditions {
 		conditions[i].Stale = cmp.Or(c.generation, ptr.Deref(ofStatus, generation)) < generation
+		conditions[i].leftOver = c.generation != 0 && c.generation < min(newest, generation)
 	}
 	return conditions, nil
 }
@@ -106,6 +116,8 @@ func readCondition(element any) (Condition, error) {
 			c.Status = status
 		}
 	}
+	since, _ := fields["lastTransitionTime"].(string)
+	c.since, _ = time.Parse(time.RFC3339, since)
 	own, err := Generation(fields, "observedGeneration")
 	c.generation = ptr.Deref(own, 0)
 	return c, err

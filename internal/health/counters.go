@@ -2,10 +2,13 @@ package health
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 // role is what a counter tells of the things that it counts.
@@ -21,7 +24,7 @@ const (
 )
 
 var roles = map[string]role{
-	"desired": desired, "expected": desired, "target": desired, "wanted": desired, "requested": desired,
+	"desired": desired, "expected": desired, "target": desired,
 	"ready": ready, "available": ready, "healthy": ready,
 	"updated": updated, "date": updated, "current": current,
 	"unavailable": lacking, "unready": lacking, "unhealthy": lacking,
@@ -30,8 +33,8 @@ var roles = map[string]role{
 var (
 	// fillers do not tell one counter from another: "numberReady" and "desiredNumberScheduled" count the same things.
 	fillers = setOf(`number num count of total scheduled up to replicas replica pods pod`)
-	// units are the things that a total with no role in its name may count.
-	units    = setOf(`replicas pods instances members nodes size total`)
+	// units tell a count of running things from other numbers, such as "currentVersion" and "totalBytes".
+	units    = setOf(`replicas replica pods instances members nodes workers servers brokers machines scheduled`)
 	fraction = regexp.MustCompile(`^(\d{1,9}) ?/ ?(\d{1,9})$`)
 )
 
@@ -45,28 +48,36 @@ type counter struct {
 
 // counterVetoes compares each counter with its twins in the same part of the status, and at the top with those in the spec.
 // A counter that is left out is not taken for zero, since the kind may not have it.
-func counterVetoes(spec map[string]any, parts []part, atZero bool) ([]Veto, error) {
+func (r reading) counterVetoes(object *unstructured.Unstructured) ([]Veto, error) {
+	spec, _ := object.Object["spec"].(map[string]any)
 	var vetoes []Veto
-	for _, p := range parts {
+	for _, p := range r.parts {
+		if p.listed {
+			continue // often revisions or other clusters
+		}
 		counters, err := countersOf(p)
 		if err != nil {
 			return nil, err
 		}
-		wishes, totals := map[string]counter{}, map[string]counter{}
+		wanted, totals := map[string]counter{}, map[string]counter{}
 		for _, c := range counters {
 			switch c.role {
 			case desired:
-				wishes[c.subject] = c
+				wanted[c.subject] = c
 			case total:
 				totals[c.subject] = c
 			}
 		}
 		if p.isTop() {
-			addWishes(wishes, spec)
+			addWanted(wanted, spec)
 		}
 		for _, c := range counters {
-			if veto := c.compare(wishes[c.subject], totals[c.subject], p.isTop() && !atZero); veto.Short > 0 {
-				veto.Reason, veto.Revision = Counter, c.role == updated
+			veto := c.compare(wanted[c.subject], totals[c.subject], p.isTop() && !r.atZero)
+			veto.Reason, veto.Revision = Counter, c.role == updated
+			if veto.Revision {
+				veto.Short -= heldBack(read(object), c.value+veto.Short)
+			}
+			if veto.Short > 0 {
 				vetoes = append(vetoes, veto)
 			}
 		}
@@ -93,6 +104,20 @@ func (c counter) compare(wish, all counter, needsPods bool) Veto {
 	return Veto{Message: fmt.Sprintf("%s, and %s is %d", quoted, twin.path, twin.value), Short: twin.value - c.value}
 }
 
+// heldBack returns how many of all the pods a partition keeps at an old revision, where the spec has one as a StatefulSet's does.
+func heldBack(r reader, all int) int {
+	for _, path := range []string{"spec.updateStrategy.rollingUpdate.partition", "spec.updateStrategy.partition"} {
+		held := r.share(path, all, true)
+		if percent := r.text(path); strings.HasSuffix(percent, "%") && percent != "100%" && all > 1 {
+			held = min(held, all-1) // rounding does not hold back the last pod
+		}
+		if held > 0 {
+			return held
+		}
+	}
+	return 0
+}
+
 // worst keeps, of the counters of readiness and of those of revisions, the one that is furthest behind.
 func worst(vetoes []Veto) []Veto {
 	var kept []Veto
@@ -105,13 +130,13 @@ func worst(vetoes []Veto) []Veto {
 	return kept
 }
 
-func addWishes(wishes map[string]counter, spec map[string]any) {
-	for name, value := range spec {
+func addWanted(wanted map[string]counter, spec map[string]any) {
+	for _, name := range slices.Sorted(maps.Keys(spec)) {
 		c, isCounter := parseCounter(name)
-		n, isNumber := wholeNumber(value)
-		// Only the plain name: spec.size may be that of a group or a disk.
-		if isCounter && isNumber && c.role == total && lastOf(wordsOf(name)) != "size" && int(n) >= wishes[c.subject].value {
-			wishes[c.subject] = counter{path: "spec." + clip(name), value: int(n)}
+		n, isNumber := wholeNumber(spec[name])
+		// spec.size may be that of a group or a disk.
+		if isCounter && isNumber && c.role == total && name != "size" && int(n) > wanted[c.subject].value {
+			wanted[c.subject] = counter{path: "spec." + clip(name), value: int(n)}
 		}
 	}
 }
@@ -154,14 +179,14 @@ func parseCounter(name string) (c counter, isCounter bool) {
 	words := wordsOf(name)
 	var subject []string
 	for i, word := range words {
-		r, isRole := roles[word]
+		named, isRole := roles[word]
 		switch {
-		case isRole && r == ready && i > 0 && words[i-1] == "not":
+		case isRole && named == ready && i > 0 && words[i-1] == "not":
 			c.role = lacking
-		case isRole && (c.role == desired || r == desired) && c.role != total:
+		case isRole && (c.role == desired || named == desired) && c.role != total:
 			return c, false // "expectedUpdatedReplicas" is the twin of nothing that is compared
 		case isRole && c.role != updated:
-			c.role = r
+			c.role = named
 		case isRole, fillers[word], word == "not":
 		case word == "min", word == "max", word == "minimum", word == "maximum", word == "last":
 			return c, false
@@ -170,5 +195,9 @@ func parseCounter(name string) (c counter, isCounter bool) {
 		}
 	}
 	c.subject = strings.Join(subject, " ")
-	return c, c.role != total || slices.ContainsFunc(words, units.has)
+	if name == "size" || name == "total" {
+		return counter{}, true
+	}
+	isPlain := c.role == total || c.role == current && c.subject != ""
+	return c, !isPlain || slices.ContainsFunc(words, units.has)
 }

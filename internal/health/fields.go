@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 )
 
@@ -58,13 +57,6 @@ func get(object map[string]any, path []string) (any, error) {
 		value = fields[name]
 	}
 	return value, nil
-}
-
-// textAt returns "" for a field that is no string.
-func textAt(object *unstructured.Unstructured, path ...string) string {
-	value, _ := get(object.Object, path)
-	text, _ := value.(string)
-	return text
 }
 
 func wholeNumber(value any) (int64, bool) {

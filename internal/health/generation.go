@@ -39,7 +39,7 @@ func generationLag(object *unstructured.Unstructured) (string, error) {
 	}
 	// Conditions that cannot be read are an error of their own convention, which Settled replaces.
 	conditions, _ := Conditions(object.Object)
-	conditions = latest(conditions)
+	conditions = present(conditions)
 	// A controller need not write again a condition that does not sum the object up, once another shows that it has looked.
 	looked := observed != nil || slices.ContainsFunc(conditions, func(c Condition) bool { return c.generation >= generation })
 	for _, c := range conditions {

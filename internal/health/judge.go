@@ -3,7 +3,6 @@ package health
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -54,13 +53,38 @@ func Judge(object *unstructured.Unstructured, rule workload.KindRule, options Op
 		}
 	}
 	if rule.Settled == nil {
-		return conventionVetoes(object.Object, options)
+		return conventionVetoes(object, options.HasStatus, wantsNoPods(object, rule, options))
 	}
 	settled, why, err := ask("Settled", rule.Settled, object)
 	if err != nil || settled {
 		return nil, err
 	}
-	return []Veto{{Reason: NotSettled, Message: cmp.Or(why, "its KindRule says that it has not settled")}}, nil
+	vetoes := []Veto{{Reason: NotSettled, Message: cmp.Or(why, "its KindRule says that it has not settled")}}
+	if options.HasStatus && isEmpty(object.Object["status"]) {
+		return append([]Veto{noStatus}, vetoes...), nil // the cause of what the hook says
+	}
+	return vetoes, nil
+}
+
+// wantsNoPods reports whether an object is scaled to zero. A count that cannot be read is for the judge of pods to report.
+func wantsNoPods(object *unstructured.Unstructured, rule workload.KindRule, options Options) bool {
+	if rule.DesiredPods != nil {
+		var pods int
+		err := Call("DesiredPods", func() (err error) {
+			pods, err = rule.DesiredPods(object)
+			return err
+		})
+		return err == nil && pods == 0
+	}
+	if options.Replicas != nil {
+		return *options.Replicas == 0
+	}
+	for _, name := range []string{"replicas", "instances", "size", "count"} {
+		if n, _ := Count(object.Object, "spec", name); n != nil {
+			return *n == 0
+		}
+	}
+	return false
 }
 
 // Call runs one hook of a KindRule. Its error, or its panic, becomes an error that names the hook.
@@ -82,76 +106,4 @@ func ask(name string, hook func(*unstructured.Unstructured) (bool, string), obje
 		return nil
 	})
 	return yes, why, err
-}
-
-const (
-	// noStatus names no hook: to overrule it would let a workload pass whose controller is broken.
-	noStatus  = "it has no status: its controller has not answered; check that it runs, and what it logs"
-	overruled = " (if that is healthy for this kind, say so with KindRule.Settled)"
-	// mostVetoes is how many conditions and phases are worth reading in one message.
-	mostVetoes = 4
-)
-
-func conventionVetoes(object map[string]any, options Options) ([]Veto, error) {
-	if isEmpty(object["status"]) {
-		if options.HasStatus {
-			return []Veto{{Reason: NotObserved, Message: noStatus}}, nil
-		}
-		return nil, nil
-	}
-	status, isObject := object["status"].(map[string]any)
-	if !isObject {
-		return nil, wrongType([]string{"status"}, object["status"], "an object")
-	}
-	conditions, err := Conditions(object)
-	if err != nil {
-		return nil, err
-	}
-	spec, _ := object["spec"].(map[string]any)
-	atZero := isScaledToZero(spec, options)
-	parts := partsOf(status)
-
-	complaints := slices.Concat(phaseComplaints(parts, atZero), conditionComplaints(conditions, atZero), nestedConditionComplaints(parts, atZero))
-	var vetoes []Veto
-	for _, complaint := range complaints[:min(len(complaints), mostVetoes)] {
-		vetoes = append(vetoes, Veto{Reason: NotSettled, Message: complaint})
-	}
-	counters, err := counterVetoes(spec, parts, atZero)
-	if err != nil {
-		return nil, err
-	}
-	vetoes = append(vetoes, counters...)
-	for i := range vetoes {
-		vetoes[i].Message += overruled
-	}
-	return vetoes, nil
-}
-
-// isEmpty reports whether a value holds nothing that a controller would have had to write.
-func isEmpty(value any) bool {
-	switch value := value.(type) {
-	case map[string]any:
-		for _, field := range value {
-			if !isEmpty(field) {
-				return false
-			}
-		}
-		return true
-	case []any:
-		return len(value) == 0
-	}
-	return value == nil || value == ""
-}
-
-// isScaledToZero reports whether the object asks for no pods. It is then right to be stopped, and not ready.
-func isScaledToZero(spec map[string]any, options Options) bool {
-	if options.Replicas != nil {
-		return *options.Replicas == 0
-	}
-	for _, name := range []string{"replicas", "instances", "size", "count"} {
-		if n, isCount := wholeNumber(spec[name]); isCount {
-			return n == 0
-		}
-	}
-	return false
 }

@@ -15,17 +15,21 @@ type part struct {
 	fields map[string]any
 	// names are the keys of fields in order, so that messages do not change between readings.
 	names []string
-	// name is the field that holds it.
-	name string
 	// listed is set if it is in a list, at any depth.
 	listed bool
 }
 
-// aside holds the words of fields that tell of the past, of a wish or of a side job, and not of the workload as it is.
-var aside = setOf(`last previous prev prior old history historical recent past events desired target requested expected next
-	spec template config configuration backup backups snapshot snapshots`)
+var (
+	// bygones are the words of names that tell of the past or of a side job, and not of the workload as it is.
+	bygones = setOf(`last previous prev prior old history historical recent past events transition transitions timestamps
+		backup backups snapshot snapshots`)
+	// wishes are those of names that tell what it is to become.
+	wishes = setOf(`desired target requested expected next spec template`)
+)
 
-func isAside(words []string) bool { return slices.ContainsFunc(words, aside.has) }
+func isAside(name []string) bool {
+	return slices.ContainsFunc(name, bygones.has) || slices.ContainsFunc(name, wishes.has)
+}
 
 // partsOf returns the status, and then the objects in it.
 func partsOf(status map[string]any) []part {
@@ -36,7 +40,7 @@ func partsOf(status map[string]any) []part {
 		case []any:
 			for i, element := range value {
 				if _, isObject := element.(map[string]any); isObject {
-					visit(element, part{path: fmt.Sprintf("%s[%d]", at.path, i), name: at.name, listed: true}, depth)
+					visit(element, part{path: fmt.Sprintf("%s[%d]", at.path, i), listed: true}, depth)
 				}
 			}
 		case map[string]any:
@@ -44,7 +48,7 @@ func partsOf(status map[string]any) []part {
 			parts = append(parts, at)
 			for _, name := range at.names {
 				if depth < deepest && name != "conditions" && !isAside(wordsOf(name)) {
-					visit(value[name], part{path: at.pathOf(name), name: name, listed: at.listed}, depth+1)
+					visit(value[name], part{path: at.pathOf(name), listed: at.listed}, depth+1)
 				}
 			}
 		}

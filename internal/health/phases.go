@@ -6,58 +6,96 @@ import (
 	"strings"
 )
 
-// phaseNames are the last words of the fields that hold a phase, as in "phase" and "clusterState".
-var phaseNames = setOf(`phase state status health stage`)
+var (
+	// phaseNames are the last words of the fields that hold a phase, as in "phase" and "clusterState".
+	phaseNames = setOf(`phase state status health stage`)
+	// errorNames are the fields that are empty while all is well.
+	errorNames = setOf(`error errorMessage errorReason failureMessage failureReason`)
+)
 
-// phaseComplaints quotes each phase that is broken, under way or stopped, and each flag that says as much.
-func phaseComplaints(parts []part, atZero bool) []string {
+// phaseComplaints quotes each phase that is broken, under way or stopped, and each flag or error that says as much.
+func (r reading) phaseComplaints() []string {
 	var complaints []string
-	for _, p := range parts {
+	for _, p := range r.parts {
 		for _, name := range p.names {
-			words := wordsOf(name)
-			if isAside(words) || !objects(toneOfField(p, words, p.fields[name]), atZero) {
-				continue
+			if r.objectsTo(r.toneOfField(p, name)) {
+				complaints = append(complaints, fmt.Sprintf("its %s is %s%s", p.pathOf(name), quote(p.fields[name]), explanation(p, name)))
 			}
-			complaint := fmt.Sprintf("its %s is %q", p.pathOf(name), clip(fmt.Sprint(p.fields[name])))
-			complaints = append(complaints, complaint+explanation(p, name))
 		}
 	}
 	return complaints
 }
 
-// objects reports whether a tone keeps an object from passing.
-func objects(t tone, atZero bool) bool { return t >= busy || t == idle && !atZero }
+// hasGoodPhase reports whether the status's main phase says that all is well.
+func hasGoodPhase(status part) bool {
+	return slices.ContainsFunc(status.names, func(name string) bool {
+		phase, _ := status.fields[name].(string)
+		return phaseNames[name] && toneOfPhase(wordsOf(phase)) == good
+	})
+}
 
-func toneOfField(p part, name []string, value any) tone {
-	switch value := value.(type) {
-	case bool:
-		if p.isTop() && len(name) == 1 && summaries[name[0]] && !value {
-			return idle
-		}
-	case string:
-		if !phaseNames[lastOf(name)] {
-			return neutral
-		}
-		words := wordsOf(value)
-		t := toneOf(words)
-		isMain := p.isTop() && len(name) == 1
-		switch {
-		case isMain && t < busy && isUnderWay(words):
-			return busy
-		case !isMain && (t == idle || slices.Equal(words, []string{"unknown"})):
-			return neutral // a component may be off, or not be measured
-		case slices.Equal(words, []string{"not", "ready"}) || slices.Equal(words, []string{"unavailable"}):
-			return idle
-		}
+func (r reading) toneOfField(p part, name string) tone {
+	if p.isTop() && summaries[name] && p.fields[name] == false {
+		return idle
+	}
+	value, _ := p.fields[name].(string)
+	if p.isTop() && errorNames[name] && value != "" && !r.vouched {
+		return bad
+	}
+	words := wordsOf(name)
+	if value == "" || !phaseNames[lastOf(words)] || isAside(words) {
+		return neutral
+	}
+	phase := wordsOf(value)
+	isMain := p.isTop() && (phaseNames[name] || words[0] == "current")
+	switch t := toneOf(phase); {
+	case isMain:
+		return toneOfPhase(phase)
+	case t == idle, slices.Equal(phase, []string{"unknown"}), isOffByChoice(phase):
+		return neutral // a component may be off, or not be measured
+	case p.isTop() && !r.vouched:
+		return toneOfPhase(phase)
+	case slices.Equal(phase, []string{"warning"}):
+		return bad
+	default:
 		return t
 	}
-	return neutral
+}
+
+// toneOfPhase reads more into the main phase than [toneOf] does into any phrase.
+func toneOfPhase(phase []string) tone {
+	t := toneOf(phase)
+	switch {
+	case slices.Contains([]string{"not ready", "unavailable", "not running"}, strings.Join(phase, " ")):
+		return idle // as a workload that is scaled to zero is
+	case slices.Equal(phase, []string{"warning"}), t == neutral && slices.Contains(phase, "not") && !isOffByChoice(phase):
+		return bad
+	case t < busy && isUnderWay(phase):
+		return busy
+	}
+	return t
+}
+
+// isUnderWay reports whether a phase begins with a word such as "Electing", which no list could hold all of.
+func isUnderWay(phase []string) bool {
+	if len(phase) == 0 || steadyWords[phase[0]] || slices.ContainsFunc(phase[1:], doneWords.has) {
+		return false
+	}
+	// "MonitoringReady" is about a thing, and "WaitingForReady" is in the vocabulary.
+	return strings.HasSuffix(phase[0], "ing") && !summaries[lastOf(phase)]
+}
+
+func quote(value any) string {
+	if text, isText := value.(string); isText {
+		return fmt.Sprintf("%q", clip(text))
+	}
+	return fmt.Sprint(value)
 }
 
 // explanation returns the message that stands beside a phase, after a colon.
 func explanation(p part, name string) string {
-	for _, beside := range []string{name + "Message", name + "Reason", "message", "error", "reason", "description"} {
-		if text, _ := p.fields[beside].(string); strings.TrimSpace(text) != "" {
+	for _, beside := range []string{name + "Message", name + "Reason", "message", "reason", "description"} {
+		if text, _ := p.fields[beside].(string); text != "" {
 			return ": " + clip(text)
 		}
 	}

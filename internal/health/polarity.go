@@ -5,26 +5,50 @@ import (
 	"strings"
 )
 
+// This file reads conditions by their polarity: what the type would say of the workload if it were True.
+
 var (
 	// summaries are the types of condition that sum an object up.
 	summaries = setOf(`ready available healthy`)
-	// vitals end the types that must be True even beside a summary that is, as "DatabaseReady" and "Synced" do.
+	// vitals end the types that may not be False even beside a summary that is True, as "DatabaseReady" and "Synced" do.
 	vitals = setOf(`ready available healthy health synced reconciled succeeded success successful valid accepted programmed`)
+	// steps end the reasons that tell of one step of a rollout, as "ReplicaSetUpdated" does, and not of its end.
+	steps = setOf(`created updated started found scheduled accepted`)
 	// offByChoice holds the words of a reason that excuses a condition.
 	offByChoice = setOf(`disabled skipped unused ignored`)
+	warnings    = setOf(`warning warnings deprecated`)
+	// qualifiers keep a type that ends in a good word from being good, as in "WaitingForReady".
+	qualifiers = setOf(`not no non never failed unable cannot partially waiting awaiting pending up`)
 )
 
 func isSummary(c Condition) bool { return summaries[strings.ToLower(c.Type)] }
 
-// latest drops what is history in a list that its controller appends to: of each type, the last stays.
-func latest(conditions []Condition) []Condition {
-	last := map[string]int{}
+// vouches reports whether a condition says that the object as a whole is well.
+func vouches(c Condition) bool {
+	return c.Status == "True" && (isSummary(c) || doneWords[strings.ToLower(c.Type)])
+}
+
+// present drops the conditions that are history. Some controllers append to the list, and never set an entry back.
+func present(conditions []Condition) []Condition {
+	newest := map[string]int{}
+	isLog := false
 	for i, c := range conditions {
-		last[c.Type] = i
+		name := strings.ToLower(c.Type)
+		other, repeated := newest[name]
+		isLog = isLog || repeated && !warnings[name]
+		if !repeated || !c.since.Before(conditions[other].since) {
+			newest[name] = i
+		}
+	}
+	var ready Condition
+	if i, found := newest["ready"]; found && conditions[i].Status == "True" {
+		ready = conditions[i]
 	}
 	var kept []Condition
 	for i, c := range conditions {
-		if last[c.Type] == i {
+		beforeReady := c.Status == "True" && !c.since.IsZero() && c.since.Before(ready.since)
+		overtaken := beforeReady && (isLog || polarityOf(wordsOf(c.Type)) == busy)
+		if newest[strings.ToLower(c.Type)] == i && !overtaken {
 			kept = append(kept, c)
 		}
 	}
@@ -32,12 +56,10 @@ func latest(conditions []Condition) []Condition {
 }
 
 // conditionComplaints quotes each condition whose status is the wrong one for its type.
-func conditionComplaints(conditions []Condition, atZero bool) []string {
-	conditions = latest(conditions)
-	vouched := slices.ContainsFunc(conditions, func(c Condition) bool { return isSummary(c) && c.Status == "True" })
+func (r reading) conditionComplaints(conditions []Condition) []string {
 	var complaints []string
 	for _, c := range conditions {
-		if objects(toneOfCondition(c, vouched), atZero) {
+		if r.objectsTo(r.toneOfCondition(c)) {
 			complaints = append(complaints, "its condition "+c.String())
 		}
 	}
@@ -45,69 +67,86 @@ func conditionComplaints(conditions []Condition, atZero bool) []string {
 }
 
 // nestedConditionComplaints does the same for the conditions of components.
-func nestedConditionComplaints(parts []part, atZero bool) []string {
+func (r reading) nestedConditionComplaints() []string {
 	var complaints []string
-	for _, p := range parts[1:] {
+	for _, p := range r.parts[1:] {
 		conditions, _ := conditionsIn(p.fields["conditions"]) // only the status's own have a conventional shape
-		for _, complaint := range conditionComplaints(conditions, atZero) {
+		conditions = present(conditions)
+		inner := reading{atZero: r.atZero, vouched: slices.ContainsFunc(conditions, vouches)}
+		for _, complaint := range inner.conditionComplaints(conditions) {
 			complaints = append(complaints, "in "+p.path+", "+complaint)
 		}
 	}
 	return complaints
 }
 
-// toneOfCondition reads a condition by the polarity of its type. vouched is set if a summary beside it is True.
-func toneOfCondition(c Condition, vouched bool) tone {
+func (r reading) toneOfCondition(c Condition) tone {
 	kind, reason := wordsOf(c.Type), wordsOf(c.Reason)
-	because := toneOf(reason)
-	polarity := polarityOf(kind)
+	isSideNote := c.minor || c.leftOver && r.vouched || slices.ContainsFunc(kind, bygones.has) || slices.ContainsFunc(kind, warnings.has)
 	switch {
-	case isSummary(c) && c.Status == "True":
-		return good
-	case isSummary(c) && because == bad && !isAboutAbsence(reason):
-		return bad
-	case isSummary(c):
-		return idle
-	case c.Stale && vouched, c.minor, isAside(kind), slices.Contains(kind, "warning"), slices.Contains(kind, "warnings"):
+	case isSummary(c) && c.Status != "True":
+		return max(idle, troubleIn(reason)) // a workload that is scaled to zero is rightly not ready
+	case isSummary(c), isSideNote:
 		return neutral
-	case c.Status != "True" && c.Status != "False" && c.Status != "Unknown" && c.Status != "":
+	case c.Status == "True", c.Status == "":
+		return r.toneIfTrue(polarityOf(kind), reason)
+	case c.Status != "False" && c.Status != "Unknown":
 		return toneOf(wordsOf(c.Status))
-	case c.Status == "True" || c.Status == "":
-		if polarity == busy && because == good {
-			return good // as a Deployment's Progressing is, once the rollout is over
-		}
-		if polarity == neutral && because >= busy && !vouched {
-			return because
-		}
-		return polarity
-	case isOffByChoice(reason):
+	case isOffByChoice(reason), c.Status == "Unknown" && r.vouched && c.Type != "Progressing":
 		return neutral
-	case polarity == good && (vitals[lastOf(kind)] || !vouched):
-		return max(idle, min(because, busy))
-	case polarity == busy && because == bad, polarity == neutral && because >= busy && !vouched:
-		return because
+	}
+	switch polarity := polarityOf(kind); {
+	case polarity == good && (vitals[lastOf(kind)] || !r.vouched):
+		if troubleIn(reason) == bad {
+			return bad
+		}
+		return idle
+	case polarity == busy && c.Status == "Unknown" && c.Type == "Progressing":
+		return busy
+	case polarity == busy && troubleIn(reason) == bad:
+		return bad // it has stopped short, as with "ProgressDeadlineExceeded"
+	case polarity == neutral && !r.vouched:
+		return troubleIn(reason)
 	}
 	return neutral
 }
 
-// polarityOf returns what a type of condition says when it is True.
-func polarityOf(kind []string) tone {
-	t := toneOf(kind)
+func (r reading) toneIfTrue(polarity tone, reason []string) tone {
 	switch {
-	case lastOf(kind) == "available" && (slices.Contains(kind, "update") || slices.Contains(kind, "upgrade")):
-		return neutral // a newer version exists
-	case t == busy && toneOfWord(lastOf(kind)) == good && toneOfWord(kind[0]) == busy && !strings.Contains(kind[0], "wait"):
-		return good // "ScalingActive"
+	case polarity == busy && polarityOf(reason) == good && troubleIn(reason) != bad && !steps[lastOf(reason)]:
+		return good // a Deployment's Progressing stays True when the rollout is over
+	case polarity >= busy:
+		return polarity
+	case r.vouched:
+		return neutral
+	case polarity == good && troubleIn(reason) != bad:
+		return good
 	}
-	return t
+	return max(polarity, troubleIn(reason))
 }
 
-// isAboutAbsence reports whether a reason only says that no pods are ready, which is so of a workload scaled to zero.
-func isAboutAbsence(reason []string) bool {
-	return !slices.ContainsFunc(reason, badWords.has)
+// polarityOf returns what a type of condition says when it is True.
+func polarityOf(kind []string) tone {
+	switch last := lastOf(kind); {
+	case last == "available" && (slices.Contains(kind, "update") || slices.Contains(kind, "upgrade")):
+		return neutral // a newer version exists
+	case toneOfWord(last) == good && !slices.ContainsFunc(kind, qualifiers.has):
+		return good // whatever it is about, as in "ScalingActive" and "FailureDomainsReady"
+	}
+	return toneOf(kind)
+}
+
+// troubleIn returns bad for a reason that names a fault, busy for one that names work, and else neutral.
+// One that only says what is not so, such as "NotStarted", does neither.
+func troubleIn(reason []string) tone {
+	namesFault := slices.ContainsFunc(reason, func(word string) bool { return badWords[word] && word != "unknown" })
+	if t := toneOf(reason); t == busy || t == bad && namesFault {
+		return t
+	}
+	return neutral
 }
 
 func isOffByChoice(reason []string) bool {
-	return slices.ContainsFunc(reason, offByChoice.has) ||
-		slices.ContainsFunc(reason, negations.has) && slices.ContainsFunc(reason, optionalWords.has)
+	isOptional := slices.ContainsFunc(reason, negations.has) && slices.ContainsFunc(reason, optionalWords.has)
+	return isOptional || slices.ContainsFunc(reason, offByChoice.has)
 }

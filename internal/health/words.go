@@ -36,13 +36,14 @@ var (
 		degraded stalled stuck blocked broken impaired crash crashed crashing crashloop backoff oom panic exception problem problems
 		down offline dead lost missing red yellow unknown partial partially outdated stale drifted expired exceeded exhausted
 		timeout timed abort aborted cancelled canceled rejected refused denied forbidden revoked conflict conflicted mismatch
-		misconfigured corrupt corrupted bad unable cannot evicted killed terminated deleted rollback rollbacked notready outofsync`)
+		misconfigured corrupt corrupted bad unable cannot evicted killed terminated deleted rollback notready outofsync orphan orphaned
+		violation violations warn`)
 	// optionalWords follow "not" where something is off by choice.
 	optionalWords = setOf(`required needed applicable enabled requested used specified set defined managed`)
 	negations     = setOf(`not no non never without`)
 	// steadyWords end in "ing", and name what a workload does for as long as it is up.
 	steadyWords = setOf(`running serving listening watching monitoring streaming replicating mirroring working operating accepting
-		receiving sending consuming producing publishing polling leading following passing existing logging warning nothing`)
+		receiving sending consuming producing publishing polling leading following passing existing logging`)
 )
 
 type set map[string]bool
@@ -111,6 +112,8 @@ func toneOf(words []string) tone {
 		case negated && optionalWords[word]:
 			negated = false
 		case t == neutral:
+		case word == "down" && i > 0 && strings.HasPrefix(words[i-1], "scal"):
+			t = neutral
 		case negated || next == "false" || next == "free":
 			negated, t = false, opposite(t)
 		case t == busy && doneWords[next], t == bad && slices.Contains([]string{"resolved", "recovered", "cleared"}, next):
@@ -126,12 +129,6 @@ func opposite(t tone) tone {
 		return bad
 	}
 	return good
-}
-
-// isUnderWay reports whether a phase begins with a word such as "Electing", which no list could hold all of.
-func isUnderWay(words []string) bool {
-	return len(words) > 0 && len(words[0]) > len("thing") && strings.HasSuffix(words[0], "ing") && !steadyWords[words[0]] &&
-		!slices.ContainsFunc(words, doneWords.has)
 }
 
 func lastOf(words []string) string {
