@@ -102,7 +102,7 @@ func afterWord(word string, byLetter bool) place {
 		return place{}
 	}
 	isLogin := byLetter && (len(word) == 2 && passwordLetter.MatchString(word) || word == "--user")
-	if isLogin || NamesCredential(word) {
+	if isLogin || namesCredential(word) {
 		return place{field: word, secrecy: credential}
 	}
 	if commandFields.MatchString(word) {

@@ -61,6 +61,14 @@ func Error(err error) error {
 	return &maskedError{func() error { return err }}
 }
 
+// ErrorIfNeeded is [Error] for an error that may be the caller's own: if its text is safe, it is returned itself.
+func ErrorIfNeeded(err error) error {
+	if err != nil && Block(err.Error()) == err.Error() {
+		return err
+	}
+	return Error(err)
+}
+
 // maskedError holds its cause in a function, because Gomega prints the fields of an error beside its text.
 type maskedError struct{ cause func() error }
 

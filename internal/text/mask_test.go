@@ -1,6 +1,7 @@
 package text_test
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"encoding/pem"
@@ -11,6 +12,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -64,6 +66,24 @@ func TestPartsOfKnownValuesAreMasked(t *testing.T) {
 	text.Conceal(strings.Repeat("padding of a large file\n", 1000) + "its last line")
 	g.Expect(text.Line("got its last line")).To(Equal("got (masked)"))
 	g.Expect(text.Clip("the word is swordfish, or so", 16)).To(Equal("the word is (mas [cut]"))
+}
+
+func TestWrappedAndCutValuesAreMasked(t *testing.T) {
+	text.Forget(t)
+	g, r := NewWithT(t), rand.New(rand.NewPCG(2, 2))
+	for range 300 {
+		token := "x7Q" + randomToken(r, 12+r.IntN(150)) + "7Qx"
+		text.Conceal(token)
+		for _, spelling := range []string{token, base64.StdEncoding.EncodeToString([]byte(token))} {
+			lines := slices.Collect(slices.Chunk([]byte(spelling), 1+r.IntN(80)))
+			wrapped := bytes.Join(lines, []byte([]string{"\n", "\r\n", "\n    "}[r.IntN(3)]))
+			g.Expect(text.Block("is: " + string(wrapped) + " now")).To(Equal("is: (masked) now"))
+		}
+		kept := 10 + r.IntN(len(token)-10)
+		g.Expect(text.Line(token[:kept] + "... ..." + token[len(token)-kept:])).To(Equal("(masked)... ...(masked)"))
+	}
+	text.Conceal("correct horse battery")
+	g.Expect(text.Block("phrase: correct horse\n  battery\n")).To(Equal("phrase: (masked)\n"))
 }
 
 func TestMessagesStayReadable(t *testing.T) {

@@ -163,12 +163,12 @@ func (at place) enter(field string, fields map[string]any) place {
 		in.field, in.secrecy = "name", freeText
 	case isMap && (field == "valueFrom" || last == "ref"):
 		in.secrecy = freeText
-	case name != "" && valueFields[field] && (at.secrecy == private || NamesCredential(name)):
+	case name != "" && valueFields[field] && (at.secrecy == private || namesCredential(name)):
 		in.field = name // {name: password, value: x} is password: x
-		if NamesCredential(name) {
+		if namesCredential(name) {
 			in.secrecy = credential
 		}
-	case NamesCredential(field) && !systemFields[field]:
+	case namesCredential(field) && !systemFields[field]:
 		in.secrecy = credential
 	case at.secrecy == private:
 		if field == "name" && (fields["value"] != nil || fields["valueFrom"] != nil || len(fields) == 1) {

@@ -3,8 +3,9 @@ package text
 // This file finds known values in text, at a cost that does not depend on how many are known.
 //
 // Each spelling of a value is stored as pieces of at most pieceLength bytes. At each position of a text, a table
-// says which lengths are worth a look-up, so a position costs a bounded amount of work. The pieces of a long
-// spelling overlap and each masks the rest of its word, so that one is found even when it was wrapped or cut.
+// says which lengths are worth a look-up, so a position costs a bounded amount of work. White space counts neither
+// in a value nor in the text, so a value is found however it was wrapped or indented. The pieces of a long spelling
+// overlap and each masks the rest of its word, so most of a value is found where another program has cut it.
 
 import (
 	"encoding/base64"
@@ -23,7 +24,9 @@ const (
 	// shortestValue is the length below which a value cannot be told from ordinary text.
 	shortestValue = 4
 	pieceLength   = 32
-	largeValue    = 16 << 10
+	// endLength is how much of the start or the end of a random-looking value gives it away.
+	endLength  = 10
+	largeValue = 16 << 10
 	// spelledAsNumbers is how much of a value is looked for as a list of bytes. Gomega prints no more.
 	spelledAsNumbers = 1024
 )
@@ -33,13 +36,14 @@ type extent uint8
 
 const (
 	// ifWholeWord masks the piece only where it stands alone, so that the password "shop" spares "workshop".
-	ifWholeWord extent = iota + 1
+	ifWholeWord extent = iota
 	exactly
 	withItsWord
 )
 
 var (
-	pieceSeed = maphash.MakeSeed()
+	pieceSeed    = maphash.MakeSeed()
+	withoutSpace = strings.NewReplacer(" ", "", "\t", "", "\r", "", "\n", "")
 	// structure is a line of a configuration file that holds no value.
 	structure = regexp.MustCompile(`^(?:(?:- )?"?[A-Za-z_-]+"?:\s*[{\[|]?|\[[a-z]+\])$`)
 	// wordLike values may well be a part of some other word or number.
@@ -104,6 +108,13 @@ func (v *valueSet) addSpelled(value string) {
 	for _, spelling := range slices.Compact(spellings) {
 		v.store(spelling, exactly)
 	}
+	if len(value) > endLength {
+		for _, end := range []string{value[:endLength], value[len(value)-endLength:]} {
+			if randomRun.FindString(end) == end && !madeOfWords(end) {
+				v.store(end, withItsWord)
+			}
+		}
+	}
 }
 
 // addEncoded stores value in base64, and as Go and Gomega print bytes.
@@ -137,6 +148,7 @@ func jsonQuoted(s string) string {
 }
 
 func (v *valueSet) store(spelling string, e extent) {
+	spelling = withoutSpace.Replace(spelling)
 	if len(spelling) <= pieceLength {
 		v.storePiece(spelling, e)
 		return
@@ -148,8 +160,8 @@ func (v *valueSet) store(spelling string, e extent) {
 }
 
 func (v *valueSet) storePiece(piece string, e extent) {
-	// Indentation and rules are everywhere.
-	if len(piece) < shortestValue || strings.Trim(piece, " \t\n-=") == "" {
+	// Rules are everywhere.
+	if len(piece) < shortestValue || strings.Trim(piece, "-=") == "" {
 		return
 	}
 	if v.pieces == nil {
@@ -171,14 +183,25 @@ func (v *valueSet) find(s string) []span {
 		return nil
 	}
 	var spans []span
-	covered := 0 // the end of the spans so far: no byte is walked over twice
-	for start := 0; start+shortestValue <= len(s); start++ {
-		for lengths := v.lengths[bucket(s[start:])]; lengths != 0; lengths &= lengths - 1 {
-			end := start + bits.TrailingZeros32(lengths) + 1
-			if end <= covered || end > len(s) {
+	dense := withoutSpace.Replace(s)
+	// from is where dense[start] lies in s. covered is the end of the spans so far: no word is walked over twice.
+	from, covered := -1, 0
+	for start := 0; start+shortestValue <= len(dense); start++ {
+		from = advance(s, from, 1)
+		for lengths := v.lengths[bucket(dense[start:])]; lengths != 0; lengths &= lengths - 1 {
+			length := bits.TrailingZeros32(lengths) + 1
+			if start+length > len(dense) {
+				break
+			}
+			e, known := v.pieces[maphash.String(pieceSeed, dense[start:start+length])]
+			if !known {
 				continue
 			}
-			if found, ok := v.pieces[maphash.String(pieceSeed, s[start:end])].around(s, span{start, end}, covered); ok {
+			piece := span{from, advance(s, from, length-1) + 1}
+			if piece.end <= covered {
+				continue
+			}
+			if found, ok := e.around(s, piece, covered); ok {
 				spans, covered = append(spans, found), found.end
 			}
 		}
@@ -186,7 +209,18 @@ func (v *valueSet) find(s string) []span {
 	return spans
 }
 
-// around returns what to mask for a piece of s. It looks no further back than floor. The zero extent masks nothing.
+// advance returns the position of the nth byte after s[i] that is no white space. There must be one.
+func advance(s string, i, n int) int {
+	for n > 0 {
+		i++
+		if c := s[i]; c != ' ' && c != '\t' && c != '\r' && c != '\n' {
+			n--
+		}
+	}
+	return i
+}
+
+// around returns what to mask for a piece of s. It looks no further back than floor.
 func (e extent) around(s string, piece span, floor int) (span, bool) {
 	inWord := func(i int, others string) bool {
 		return 0 <= i && i < len(s) && (isAlphanumeric(s[i]) || strings.IndexByte(others, s[i]) >= 0)
@@ -203,7 +237,7 @@ func (e extent) around(s string, piece span, floor int) (span, bool) {
 			piece.end++
 		}
 	}
-	return piece, e != 0
+	return piece, true
 }
 
 func isAlphanumeric(c byte) bool {

@@ -57,8 +57,8 @@ func lastWord(name string) string {
 	return words[len(words)-1]
 }
 
-// NamesCredential reports whether a field, flag or variable of that name holds a credential.
-func NamesCredential(name string) bool {
+// namesCredential reports whether a field, flag or variable of that name holds a credential.
+func namesCredential(name string) bool {
 	return slices.ContainsFunc(wordsOf(name), credentialWords.MatchString) && !referenceWords[lastWord(name)]
 }
 
