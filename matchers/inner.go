@@ -22,5 +22,9 @@ func innerMessage(matcher types.GomegaMatcher, value any, matched bool) string {
 	if matched {
 		message = matcher.NegatedFailureMessage
 	}
-	return strings.ReplaceAll("\n"+text.Block(message(value)), "\n", "\n  ")
+	return indented(message(value))
+}
+
+func indented(message string) string {
+	return strings.ReplaceAll("\n"+text.Block(message), "\n", "\n  ")
 }

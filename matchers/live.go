@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/allpods/allpods/framework/workload"
+	"github.com/allpods/allpods/internal/text"
 	"github.com/allpods/allpods/internal/wait"
 )
 
@@ -20,49 +21,60 @@ type LiveMatcher struct {
 
 // MatchLive succeeds when matcher accepts the live object, of any kind. matcher gets a copy in the type of the actual
 // value, or an *unstructured.Unstructured for a kube.Ref. An error of matcher's, such as for a field that is still nil,
-// is returned only if it lasts to the end. Share it between goroutines only if matcher may be shared.
+// is returned only if it lasts to the end. A message shows no env values, and of a Secret only the keys.
+// Share it between goroutines only if matcher may be shared.
 func MatchLive(matcher types.GomegaMatcher) LiveMatcher {
 	return LiveMatcher{base: newBase("MatchLive").refuse(matcher == nil, "it needs a matcher, and got nil"), inner: matcher}
 }
 
 // Match blocks as the package comment describes.
 func (m LiveMatcher) Match(actual any) (bool, error) {
-	var live any
-	var matched bool
-	var unfit error
+	// latest has no content while the object does not exist.
+	var latest liveResult
 	return m.match(actual, check{
 		reach: wait.Object, holds: "matches", fails: "does not match",
 		run: func(s *wait.Session) error {
 			err := s.Until(wait.Goal{Mode: wait.Seen, Done: func(state workload.State) (_ bool, err error) {
-				if live, unfit = nil, nil; !state.Exists {
-					return false, nil
+				latest = liveResult{}
+				if state.Exists {
+					latest, err = m.matchObject(actual, s)
 				}
-				if live, err = copyLike(actual, s); err != nil {
-					return false, err
-				}
-				matched, unfit = m.inner.Match(live)
-				return matched && unfit == nil, nil
+				return latest.matched && latest.err == nil, err
 			}})
-			if unfit != nil && wait.IsFailure(err) {
-				return fmt.Errorf("%s: %w", s.Address(), innerError{unfit})
+			if latest.err != nil && wait.IsFailure(err) {
+				return fmt.Errorf("%s: %w", s.Address(), innerError{latest.shownError()})
 			}
 			return err
 		},
 		summary: func() string { return "" },
-		details: func() string { return innerMessage(m.inner, live, matched) },
+		details: func() string {
+			if latest.content == nil {
+				return ""
+			}
+			return indented(latest.words())
+		},
 	})
 }
 
-// copyLike returns a copy of the live object in the type of actual.
-func copyLike(actual any, s *wait.Session) (any, error) {
+// matchObject runs the matcher on the session's latest object.
+func (m LiveMatcher) matchObject(actual any, s *wait.Session) (liveResult, error) {
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(s.Object().(runtime.Object).DeepCopyObject())
 	if err != nil {
-		return nil, err
+		return liveResult{}, err
 	}
-	loose := &unstructured.Unstructured{Object: content}
-	loose.SetGroupVersionKind(s.Address().Kind)
+	(&unstructured.Unstructured{Object: content}).SetGroupVersionKind(s.Address().Kind)
+	text.ConcealSecret(content)
+	result := liveResult{matcher: m.inner, content: content, convert: func(content map[string]any) (any, error) {
+		return copyLike(actual, s, content)
+	}}
+	return result.match(content)
+}
+
+// copyLike returns a copy of content in the type of actual.
+func copyLike(actual any, s *wait.Session, content map[string]any) (any, error) {
+	content = runtime.DeepCopyJSON(content)
 	if s.Passed() == nil {
-		return loose, nil
+		return &unstructured.Unstructured{Object: content}, nil
 	}
 	copied := reflect.New(reflect.TypeOf(s.Passed()).Elem())
 	if into, isLoose := copied.Interface().(runtime.Unstructured); isLoose {

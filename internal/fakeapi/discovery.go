@@ -20,7 +20,7 @@ var documents = map[string]any{
 func init() {
 	var groups metav1.APIGroupList
 	for group, names := range map[string][]string{
-		"": {"Pod", "Event"}, "apps": {"Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"},
+		"": {"Pod", "Event", "Secret"}, "apps": {"Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"},
 		"batch": {"Job", "CronJob"}, "example.io": {"Widget", "Gadget"},
 	} {
 		version := schema.GroupVersion{Group: group, Version: "v1"}
