@@ -18,6 +18,7 @@ type settings struct {
 	kubeOptions  []kube.Option
 	manifests    []string
 	evidenceFrom []any
+	unmasked     bool
 
 	startTimeout, namespaceTimeout, evidenceTimeout time.Duration
 }
@@ -79,5 +80,5 @@ func newSettings(opts []Option) (settings, error) {
 			return s, fmt.Errorf("framework.WithEvidenceFrom: %w", err)
 		}
 	}
-	return s, nil
+	return s, setUpMasking(s)
 }

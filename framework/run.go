@@ -31,7 +31,7 @@ import (
 // ARTIFACTS/junit_<suite>.xml. On GitHub Actions, a job summary is written too.
 func Run(t *testing.T, description string, args ...any) bool {
 	t.Helper()
-	gomega.RegisterFailHandler(ginkgo.Fail)
+	gomega.RegisterFailHandler(failMasked)
 	runner.description, runner.underRun = description, true
 	lifecycle.TestDeadline, _ = t.Deadline()
 
