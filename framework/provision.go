@@ -65,10 +65,12 @@ func (r request) register() (*lifecycle.Cluster, error) {
 	if v := reflect.ValueOf(r.provider); !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
 		return nil, errors.New("the provider is nil: pass kind.Provider{}, kwok.Provider{} or framework.Existing(path)")
 	}
+	log := newProgressLog(s.name)
 	c, err := started.Add(lifecycle.Request{
-		Name: s.name, Provider: fmt.Sprintf("%T", r.provider), Manifests: s.manifests, Timeout: s.startTimeout, Log: newProgressLog(s.name),
-		Start: func(ctx context.Context, log io.Writer) (lifecycle.Instance, error) {
-			return r.provider.Start(ctx, log)
+		Name: s.name, Provider: fmt.Sprintf("%T", r.provider), Manifests: s.manifests, Timeout: s.startTimeout, Log: log,
+		Start: func(ctx context.Context, progress io.Writer) (lifecycle.Instance, error) {
+			defer log.flush()
+			return r.provider.Start(ctx, progress)
 		},
 		Connect: func(h lifecycle.Handle) (lifecycle.Connection, error) { return connect(h, s) },
 	})
