@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/onsi/gomega/types"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/podlog"
@@ -59,6 +60,7 @@ type logSearch struct {
 	with, without []string
 	// shown is the log that the message quotes.
 	shown        *podlog.Log
+	shownPod     *corev1.Pod
 	shownMatched bool
 	unread       error
 }
@@ -98,7 +100,7 @@ func (l *logSearch) done(state workload.State) (bool, error) {
 		}
 		logs, has := l.logs.Of(pod.Object, l.container)
 		known = known || has
-		matched, err := l.anyMatches(logs)
+		matched, err := l.anyMatches(pod.Object, logs)
 		switch {
 		case err != nil:
 			return false, err
@@ -120,7 +122,7 @@ func (l *logSearch) done(state workload.State) (bool, error) {
 	return len(l.with) > 0 && len(l.without) == 0 && state.Missing == 0 && state.Observed, nil
 }
 
-func (l *logSearch) anyMatches(logs []podlog.Log) (bool, error) {
+func (l *logSearch) anyMatches(pod *corev1.Pod, logs []podlog.Log) (bool, error) {
 	for _, log := range logs {
 		if log.Err != nil {
 			if l.unread = log.Err; log.Final {
@@ -132,11 +134,12 @@ func (l *logSearch) anyMatches(logs []podlog.Log) (bool, error) {
 		}
 		matched, err := l.inner.Match(log.Text)
 		if err != nil {
+			text.ConcealObject(pod) // the error may quote the log
 			return false, innerError{err}
 		}
 		// The message quotes the log that decided: the first match, or else the longest that did not.
 		if l.shown == nil || matched && !l.inEveryPod || !matched && (l.shownMatched || len(log.Text) > len(l.shown.Text)) {
-			l.shown, l.shownMatched = &log, matched
+			l.shown, l.shownPod, l.shownMatched = &log, pod, matched
 		}
 		if matched {
 			return true, nil
@@ -153,9 +156,13 @@ func (l *logSearch) details() string {
 	if l.shown == nil {
 		return words
 	}
-	tail := strings.TrimSuffix(l.shown.Text, "\n")
-	if len(tail) > shownLogBytes {
-		tail = "..." + tail[len(tail)-shownLogBytes:]
+	text.ConcealObject(l.shownPod) // its log may echo its env or arguments
+	end := podlog.Tail{MaxBytes: shownLogBytes, MaxLines: shownLogBytes}
+	_, _ = end.Write([]byte(l.shown.Text)) // it never fails
+	tail, cut := end.Text()
+	tail = strings.TrimSuffix(tail, "\n")
+	if cut != "" {
+		tail = "..." + tail
 	}
 	// Stock matchers word their messages from what they last matched.
 	_, _ = l.inner.Match(l.shown.Text)

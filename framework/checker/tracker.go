@@ -8,6 +8,7 @@ import (
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/current"
 	"github.com/allpods/allpods/internal/podcache"
+	"github.com/allpods/allpods/internal/text"
 	"github.com/allpods/allpods/internal/tracker"
 )
 
@@ -53,7 +54,7 @@ type Tracker struct{ inside *tracker.Tracker }
 func Start(ctx context.Context, c *kube.Cluster, opts TrackOptions) (*Tracker, error) {
 	inside, err := tracker.Start(ctx, podcache.ClusterOf(c), tracker.Options(opts))
 	if err != nil {
-		return nil, err
+		return nil, text.ErrorIfNeeded(err)
 	}
 	return &Tracker{inside}, nil
 }
@@ -64,7 +65,7 @@ func Start(ctx context.Context, c *kube.Cluster, opts TrackOptions) (*Tracker, e
 // until its spec changes or it is deleted. Under framework.Run it logs its progress, and failed pods become evidence.
 func (t *Tracker) Gather(ctx context.Context) (Summary, error) {
 	summary, err := t.inside.Gather(ctx, current.Node().Observer)
-	return Summary(summary), err
+	return Summary(summary), text.ErrorIfNeeded(err)
 }
 
 // Stop blocks until the Tracker's watches and timer have ended. A Gather that is under way returns an error. Stop may be called again.

@@ -12,6 +12,7 @@ import (
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/current"
 	"github.com/allpods/allpods/internal/podcache"
+	"github.com/allpods/allpods/internal/text"
 	"github.com/allpods/allpods/internal/verdict"
 	"github.com/allpods/allpods/internal/wait"
 )
@@ -77,7 +78,7 @@ func await(ctx context.Context, c *kube.Cluster, target any, goal wait.Goal, opt
 		},
 	})
 	if err != nil {
-		return workload.State{}, err
+		return workload.State{}, text.ErrorIfNeeded(err)
 	}
 	defer session.Close()
 
@@ -94,11 +95,12 @@ func await(ctx context.Context, c *kube.Cluster, target any, goal wait.Goal, opt
 			err = fmt.Errorf("%w\n  to turn off giving up early, set FailFastAfter below zero", err)
 		}
 	}
-	return state.State, err
+	return state.State, text.ErrorIfNeeded(err)
 }
 
 // Pods returns the target's pods as they are now, by namespace and name: terminating and finished ones too.
 // It blocks only to read them. A target that has no UID and does not exist is an error.
 func Pods(ctx context.Context, c *kube.Cluster, target any) ([]corev1.Pod, error) {
-	return wait.Pods(ctx, podcache.ClusterOf(c), target)
+	pods, err := wait.Pods(ctx, podcache.ClusterOf(c), target)
+	return pods, text.ErrorIfNeeded(err)
 }

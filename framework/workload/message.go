@@ -88,6 +88,9 @@ func groupPods(pods []PodState) [][]PodState {
 		if !known {
 			i, index[key] = len(groups), len(groups)
 			groups = append(groups, nil)
+			if pod.Cause.Message != "" {
+				text.ConcealObject(pod.Object) // the message may quote the pod's env or arguments
+			}
 		}
 		groups[i] = append(groups[i], pod)
 	}
