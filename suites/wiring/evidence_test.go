@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
 
 	"github.com/allpods/allpods/framework"
 	"github.com/allpods/allpods/framework/checker"
@@ -160,7 +161,8 @@ func TestATargetThatCannotBeJudgedKeepsItsPods(t *testing.T) {
 		for _, name := range names {
 			It(name, func(ctx SpecContext) {
 				c := suite.Cluster()
-				owner, err := c.Dynamic().Resource(riddle.GroupVersion().WithResource("riddles")).Namespace("riddles").Get(ctx, name, metav1.GetOptions{})
+				owner, err := dynamic.NewForConfigOrDie(c.Config()).Resource(riddle.GroupVersion().WithResource("riddles")).
+					Namespace("riddles").Get(ctx, name, metav1.GetOptions{})
 				Expect(err).NotTo(HaveOccurred())
 				pod := fixture.Pod(name, fixture.Manual())
 				pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(owner, riddle)}
