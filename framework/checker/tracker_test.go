@@ -3,6 +3,8 @@ package checker_test
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -113,4 +115,44 @@ func TestTrackerUnderALateWatchOfPods(t *testing.T) {
 			g.Expect(summary.Running).To(Equal(1))
 		})
 	})
+}
+
+func TestGatherEndsThoughAnObjectFlaps(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		// Each time the Tracker has seen the pod ready, it is unready again before a list can confirm that.
+		flaps := script{}
+		for at := time.Duration(0); at < 10*time.Minute; at += 10 * s {
+			flaps[at], flaps[at+9*s] = []fakeapi.Object{webPod("a", fakeapi.Unready)}, []fakeapi.Object{webPod("a")}
+		}
+		g, api := NewWithT(t), flaps.play(t)
+		api.Latency = func() time.Duration {
+			return map[bool]time.Duration{true: 1500 * time.Millisecond}[time.Since(fakeapi.Epoch) > s]
+		}
+		tracker, err := checker.Start(t.Context(), connect(api), checker.TrackOptions{Resource: "deploy", OperationTimeout: time.Minute})
+		g.Expect(err).NotTo(HaveOccurred())
+		defer tracker.Stop()
+		summary, err := tracker.Gather(t.Context())
+		g.Expect(err).To(MatchError(checker.ErrTimedOut))
+		g.Expect(summary.TimedOut).To(Equal(1))
+	})
+}
+
+func TestGatherCatchesUpOnceHoweverLongItWaits(t *testing.T) {
+	requests := func(script script) (made []string) {
+		synctest.Test(t, func(t *testing.T) {
+			g, api := NewWithT(t), script.play(t)
+			tracker, err := checker.Start(t.Context(), connect(api), checker.TrackOptions{Resource: "deploy"})
+			g.Expect(err).NotTo(HaveOccurred())
+			defer tracker.Stop()
+			g.Expect(tracker.Gather(t.Context())).To(HaveField("Running", 1))
+			synctest.Wait()
+			made = api.Requests()
+		})
+		return slices.DeleteFunc(made, func(request string) bool { return !strings.HasPrefix(request, "list") })
+	}
+	slow := script{61 * s: {webPod("a")}}
+	for at := range 30 {
+		slow[time.Duration(at)*2*s] = []fakeapi.Object{webPod("a", fakeapi.Unready)}
+	}
+	NewWithT(t).Expect(requests(slow)).To(ConsistOf(requests(script{})))
 }

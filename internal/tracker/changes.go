@@ -26,6 +26,7 @@ func (l *loop) rootChanged(record *verdict.Controller, object metav1.Object) {
 	if t == nil && object == nil {
 		return
 	}
+	wasDeleted := t != nil && t.deleted()
 	if t == nil {
 		t = &tracked{root: record}
 		l.objects[record.UID], l.byName[t.name()] = t, t
@@ -33,16 +34,27 @@ func (l *loop) rootChanged(record *verdict.Controller, object metav1.Object) {
 		l.begin(t)
 	}
 	before := t.root
-	t.root, t.desired, t.outdated = record, unknown, true
+	t.root, t.desired = record, unknown
+	// A Pod or a custom object may say that it has failed just because it is being deleted.
+	ownAccount := !t.deleted() || l.resource == conn.Jobs && !wasDeleted
+	if object != nil && ownAccount && canFail(l.resource) {
+		l.noteEnding(t, object)
+	}
 	switch {
-	case t.deleted() && (before.Gone || before.Deleting): // one deletion, one clock
-	case t.deleted() || record.Generation != before.Generation:
+	case wasDeleted: // one deletion, one clock
+	case t.deleted():
+		l.beginDeletion(t)
+	case record.Generation != before.Generation:
 		l.begin(t)
+	}
+	if !l.resource.Typed && t.outcome == waiting {
+		l.judgeSoon(t) // its status may end the wait, whatever its pods do
 	}
 	if object != nil && slices.Contains(object.GetFinalizers(), metav1.FinalizerOrphanDependents) {
 		t.orphaning = true
 	}
 	t.mayHaveLeft = record.Gone && !before.Deleting && l.mutableFields
+	l.markOutdated(t)
 	l.enqueue(t)
 }
 
@@ -63,7 +75,7 @@ func (l *loop) noteChangeBelow(t *tracked, pod *verdict.Pod) {
 	if t == nil {
 		return
 	}
-	t.outdated = true
+	l.markOutdated(t)
 	if t.outcome != waiting {
 		return
 	}
@@ -71,10 +83,20 @@ func (l *loop) noteChangeBelow(t *tracked, pod *verdict.Pod) {
 		t.desired = unknown // it follows the Jobs
 	}
 	if pod != nil && pod.Outlook() > verdict.Unexplained {
-		l.timers.SetEarlier(t.root.UID, time.Now().Add(troubleDelay))
+		l.judgeSoon(t)
 	}
 	l.enqueue(t)
 }
+
+// markOutdated notes a change. During a Gather, a running object that loses a pod gets its new clock at once.
+func (l *loop) markOutdated(t *tracked) {
+	t.outdated = true
+	if t.outcome == running && len(l.gathers) > 0 {
+		l.judgeSoon(t)
+	}
+}
+
+func (l *loop) judgeSoon(t *tracked) { l.timers.SetEarlier(t.root.UID, time.Now().Add(troubleDelay)) }
 
 func (l *loop) enqueue(t *tracked) {
 	if !t.changed {
@@ -105,8 +127,9 @@ func (l *loop) leftOrDeleted(ctx context.Context, t *tracked) {
 	switch exists, err := l.cache.Exists(ctx, t.root); {
 	case exists:
 		l.drop(t)
-	case err != nil && t.outcome == waiting:
+	case err != nil:
 		// It must not count as deleted: its pods could be force-deleted.
-		l.end(t, failed, unjudged(t, fmt.Errorf("it left the field selector or was deleted: %w", err)))
+		t.ending = ending{}
+		l.setOutcome(t, failed, unjudged(t, fmt.Errorf("it left the field selector or was deleted: %w", err)))
 	}
 }

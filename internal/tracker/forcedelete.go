@@ -26,7 +26,7 @@ func (l *loop) forceDelete(life context.Context) error {
 	var stuck []*verdict.Pod
 	for _, t := range l.objects {
 		if t.outcome == deleteTimedOut {
-			stuck = append(stuck, slices.DeleteFunc(l.snapshot(t).Pods, func(pod *verdict.Pod) bool { return !l.owns(t, pod) })...)
+			stuck = append(stuck, slices.DeleteFunc(l.snapshotOf(t.root).Pods, func(pod *verdict.Pod) bool { return !l.owns(t, pod) })...)
 		}
 	}
 	ctx, cancel := l.syncContext(life, life)

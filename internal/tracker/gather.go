@@ -11,8 +11,16 @@ import (
 	"github.com/allpods/allpods/internal/wait"
 )
 
-// progressEvery is the pause between the progress lines of a Gather.
-const progressEvery = 10 * time.Second
+// This file answers Gather. The answer comes only when, right after catching up with the cluster, no object is waiting:
+// what was running earlier proves nothing. Catching up is left until the watches show none waiting, so that it is
+// usually needed once, however long the wait is.
+
+const (
+	// progressEvery is the pause between the progress lines of a Gather.
+	progressEvery = 10 * time.Second
+	// silenceLimit is how long a Gather trusts watches that say nothing, before it first catches up.
+	silenceLimit = 3 * time.Second
+)
 
 // gather is a request to the Tracker's goroutine.
 type gather struct {
@@ -76,26 +84,47 @@ func (t *Tracker) progress() result {
 	}
 }
 
-func (l *loop) serve(life context.Context, g *gather) {
-	if g.progress {
-		g.answer <- l.interim()
+func (l *loop) admit(life context.Context, g *gather) {
+	l.gathers, l.caughtUp = append(l.gathers, g), false
+	for _, t := range l.objects {
+		l.rejudge(life, t)
+	}
+}
+
+// mustCatchUp reports whether a Gather could end now, or would otherwise wait on a watch that is down.
+func (l *loop) mustCatchUp() bool {
+	return len(l.gathers) > 0 && (l.counts[waiting] == 0 || !l.caughtUp && l.cache.Broken() != nil)
+}
+
+// catchUpForGathers catches up, judges again what had succeeded, and answers if no object is waiting then.
+func (l *loop) catchUpForGathers(life context.Context) {
+	l.gathers = slices.DeleteFunc(l.gathers, func(g *gather) bool { return g.ctx.Err() != nil })
+	if len(l.gathers) == 0 {
 		return
 	}
-	if err := l.catchUp(g.ctx, life); life.Err() != nil {
-		return // Gather tells why the Tracker has ended
-	} else if err != nil {
+	ctx := l.gathers[0].ctx
+	switch err := l.catchUp(ctx, life); {
+	case life.Err() != nil || ctx.Err() != nil: // Gather itself tells why
+		return
+	case err != nil:
 		r := l.interim()
-		r.err = fmt.Errorf("cannot catch up with the cluster: %w", err)
-		g.answer <- r
+		r.err = errors.Join(fmt.Errorf("cannot catch up with the cluster: %w", err), r.err)
+		l.answer(r)
 		return
 	}
+	l.caughtUp = true
 	l.judgeChanged(life)
 	for _, t := range l.objects {
-		if t.outcome == running || t.outcome == deleted {
-			l.rejudge(life, t)
+		// The same objects give the same verdict. Only a built-in kind is sure to have heard of every change below it.
+		t.outdated = t.outdated || !l.resource.Typed
+		l.rejudge(life, t)
+		if t.outcome == deleted {
+			l.forget(t)
 		}
 	}
-	l.gathers = append(l.gathers, g)
+	if l.counts[waiting] == 0 {
+		l.conclude(life)
+	}
 }
 
 func (l *loop) catchUp(ctx, life context.Context) error {
@@ -104,23 +133,22 @@ func (l *loop) catchUp(ctx, life context.Context) error {
 	return l.cache.CatchUp(ctx)
 }
 
-func (l *loop) answerGathers(life context.Context) {
-	if len(l.gathers) == 0 || l.counts[waiting] > 0 || life.Err() != nil {
-		return
-	}
-	gathers := slices.DeleteFunc(l.gathers, func(g *gather) bool { return g.ctx.Err() != nil })
-	l.gathers = nil
-	if len(gathers) == 0 {
-		return
-	}
+func (l *loop) conclude(life context.Context) {
 	r := l.final(life)
+	for _, t := range l.objects {
+		t.reported, t.relapses = t.failure != nil, 0
+	}
 	if l.opts.ForceDeleteStuckPods && l.counts[deleteTimedOut] > 0 {
 		r.err = errors.Join(r.err, l.forceDelete(life))
-		l.judgeChanged(life)
 	}
-	for _, g := range gathers {
+	l.answer(r)
+}
+
+func (l *loop) answer(r result) {
+	for _, g := range l.gathers {
 		own := r
 		own.FailedPods = slices.Clone(r.FailedPods)
 		g.answer <- own
 	}
+	l.gathers = nil
 }

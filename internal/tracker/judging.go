@@ -19,7 +19,7 @@ import (
 // mayEnd reports, without visiting any pod, whether judging t now could end its wait. This keeps the cost of an event the same
 // for a workload of any size. It decides nothing: what it passes over is judged by the object's timer.
 func (l *loop) mayEnd(t *tracked) bool {
-	if l.resource == conn.Pods {
+	if l.resource == conn.Pods || t.ending.failure != nil && !t.deleted() {
 		return true
 	}
 	tally := l.cache.Tally(t.root.UID)
@@ -27,11 +27,11 @@ func (l *loop) mayEnd(t *tracked) bool {
 		// The count is in the controllers, so it can be had with no pods.
 		state, err := verdict.Judge(l.cache.Below(t.root, false), l.criteria)
 		t.desired = ptr.Deref(state.Replicas, 0)
-		if err != nil || state.HasProblem(verdict.Hopeless) && l.resource == conn.Jobs {
+		if err != nil {
 			return true
 		}
 		if state.HasProblem(verdict.Hopeless) {
-			l.timers.SetEarlier(t.root.UID, time.Now().Add(troubleDelay))
+			l.judgeSoon(t)
 		}
 	}
 	// A DaemonSet's and a Job's counts also depend on their pods.
@@ -39,8 +39,8 @@ func (l *loop) mayEnd(t *tracked) bool {
 	return !tally.RulesOut(t.desired, l.opts.AllowUnready) && (!exact || tally.Ready+tally.Unready <= t.desired)
 }
 
-func (l *loop) snapshot(t *tracked) verdict.Snapshot {
-	snapshot := l.cache.Below(t.root, true)
+func (l *loop) snapshotOf(root *verdict.Controller) verdict.Snapshot {
+	snapshot := l.cache.Below(root, true)
 	snapshot.Now = time.Now()
 	return snapshot
 }
@@ -62,9 +62,6 @@ const confirmLimit = 5 * time.Second
 
 // confirmFailures catches up before it lets objects fail, since a watch may have stopped unnoticed.
 func (l *loop) confirmFailures(life context.Context) {
-	if len(l.unconfirmed) == 0 {
-		return
-	}
 	ctx, cancel := context.WithTimeoutCause(life, confirmLimit, wait.ErrNoAnswer)
 	defer cancel()
 	err := l.cache.CatchUp(ctx)
@@ -88,7 +85,7 @@ func (l *loop) confirmFailures(life context.Context) {
 
 // assess returns how t stands. If it is still waiting, its timer is set.
 func (l *loop) assess(ctx context.Context, t *tracked) (outcome, *failure) {
-	snapshot := l.snapshot(t)
+	snapshot := l.snapshotOf(t.root)
 	state, err := verdict.Judge(snapshot, l.criteria)
 	now := snapshot.Now
 	// While a watch is down, the cache proves nothing, and only the deadline applies.
@@ -114,7 +111,7 @@ func (l *loop) assess(ctx context.Context, t *tracked) (outcome, *failure) {
 		return l.fetcher.Sharpen(ctx, l.cluster.Conn, snapshot, l.criteria, state)
 	})
 	if decision.Why != "" {
-		return failed, &failure{why: fmt.Sprintf("gave up after %s: %s", text.Duration(now.Sub(t.began)), decision.Why), state: state}
+		return failed, &failure{why: fmt.Sprintf("gave up after %s: %s", text.Duration(now.Sub(t.began)), decision.Why), state: state, early: true}
 	}
 	// Events that cannot end the wait are not judged, so trouble that begins among them is found by this timer.
 	l.schedule(t, decision.Next, state.ChangesAt, now.Add(min(lookAgain, t.clock.Limit(verdict.Stuck))))
@@ -123,18 +120,29 @@ func (l *loop) assess(ctx context.Context, t *tracked) (outcome, *failure) {
 
 const lookAgain = 30 * time.Second
 
-// rejudge looks at a success again, now that the cache has caught up. A deletion that stands can then be forgotten.
+// rejudge looks again at an object that is not waiting. A bad outcome stands at least until a Gather has reported it.
 func (l *loop) rejudge(ctx context.Context, t *tracked) {
-	// The same objects give the same verdict. Only a built-in kind is sure to have heard of every change below it.
-	if t.outdated || t.outcome == deleted || !l.resource.Typed {
-		if state, err := verdict.Judge(l.snapshot(t), l.criteria); err != nil || !state.Running {
+	switch {
+	case t.outcome == deleted || t.outcome == running && t.outdated:
+		t.outdated = false
+		if !l.standsWell(t) {
+			l.relapse(t)
+			l.judge(ctx, t)
+		}
+	case !t.reported:
+	case t.ending.removed:
+		l.outliveFailure(ctx, t)
+	case t.outcome == deleteTimedOut && l.standsWell(t):
+		// Once the pods have gone, the garbage collector needs a moment for their owner. A finalizer gets no more time.
+		if t.root.Gone || t.failure.state.Live() > 0 {
 			l.begin(t)
 			l.judge(ctx, t)
-			return
 		}
 	}
-	t.outdated = false
-	if t.outcome == deleted {
-		l.forget(t)
-	}
+}
+
+// standsWell reports whether t is running with all its pods, or, if it is deleted, has none left.
+func (l *loop) standsWell(t *tracked) bool {
+	state, err := verdict.Judge(l.snapshotOf(t.root), l.criteria)
+	return err == nil && state.Running
 }

@@ -38,7 +38,9 @@ type loop struct {
 	longest     time.Duration
 	// slowest names the object whose operation took longest.
 	slowest string
-	gathers []*gather
+	// gathers are those that wait for an answer. caughtUp is set once the cache has caught up since the last of them came.
+	gathers  []*gather
+	caughtUp bool
 }
 
 func newLoop(c *podcache.Cluster, opts Options) *loop {
@@ -54,12 +56,14 @@ func newLoop(c *podcache.Cluster, opts Options) *loop {
 func (l *loop) run(life context.Context, gathers <-chan *gather) error {
 	defer l.cache.Close()
 	defer l.timers.Clear()
-	for {
-		l.judgeChanged(life)
-		for len(l.unconfirmed) > 0 && life.Err() == nil {
-			l.confirmFailures(life)
+	silence := time.NewTicker(silenceLimit)
+	defer silence.Stop()
+	for heard := false; ; {
+		l.settle(life)
+		var tick <-chan time.Time
+		if len(l.gathers) > 0 && !l.caughtUp {
+			tick = silence.C
 		}
-		l.answerGathers(life)
 		select {
 		case <-life.Done():
 			if cause := context.Cause(life); errors.Is(cause, conn.ErrClosed) {
@@ -67,15 +71,46 @@ func (l *loop) run(life context.Context, gathers <-chan *gather) error {
 			}
 			return errStopped
 		case update := <-l.cache.Updates():
+			heard = true
 			if _, err := l.cache.Apply(life, update); err != nil && life.Err() == nil {
 				return err
 			}
 		case <-l.timers.C():
 			for uid := range l.timers.Due(time.Now()) {
-				l.judge(life, l.objects[uid])
+				if t := l.objects[uid]; t.outcome == waiting {
+					l.judge(life, t)
+				} else {
+					l.rejudge(life, t)
+				}
 			}
+		case <-tick:
+			if !heard {
+				l.catchUpForGathers(life)
+			}
+			heard = false
 		case g := <-gathers:
-			l.serve(life, g)
+			if g.progress {
+				g.answer <- l.interim()
+				continue
+			}
+			l.admit(life, g)
+			silence.Reset(silenceLimit)
+			heard = false
+		}
+	}
+}
+
+// settle does all that needs no further news.
+func (l *loop) settle(life context.Context) {
+	for life.Err() == nil {
+		l.judgeChanged(life)
+		switch {
+		case len(l.unconfirmed) > 0:
+			l.confirmFailures(life)
+		case l.mustCatchUp():
+			l.catchUpForGathers(life)
+		default:
+			return
 		}
 	}
 }

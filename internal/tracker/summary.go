@@ -53,7 +53,7 @@ func (l *loop) interim() result {
 	pending := l.sorted(func(t *tracked) bool { return t.outcome == waiting })
 	var failures []failure
 	for _, t := range pending[:min(len(pending), maxExplained)] {
-		if state, err := verdict.Judge(l.snapshot(t), l.criteria); err == nil {
+		if state, err := verdict.Judge(l.snapshotOf(t.root), l.criteria); err == nil {
 			failures = append(failures, failure{why: "still waiting", state: state})
 		}
 	}
@@ -90,17 +90,19 @@ func (l *loop) final(ctx context.Context) result {
 	}
 	if r.Failed > 0 {
 		err.kinds = append(err.kinds, wait.ErrGaveUp)
+	}
+	if slices.ContainsFunc(failures, func(f failure) bool { return f.early }) {
 		err.text += "\nto turn off giving up early, set FailFastAfter below zero"
 	}
 	r.FailedPods, r.err = failedPods(failures), err
 	return r
 }
 
-// explain adds events and logs to an object's state, unless it has begun to recover since it failed.
+// explain adds events and logs to an object's state, unless it has been removed or has begun to recover since it failed.
 func (l *loop) explain(ctx context.Context, t *tracked) verdict.State {
-	snapshot := l.snapshot(t)
+	snapshot := l.snapshotOf(t.root)
 	state, err := verdict.Judge(snapshot, l.criteria)
-	if err != nil || state.Running || state.StatusBehind || len(state.FailedPods()) < len(t.failure.state.FailedPods()) {
+	if err != nil || t.ending.removed || state.Running || state.StatusBehind || len(state.FailedPods()) < len(t.failure.state.FailedPods()) {
 		return t.failure.state
 	}
 	state = l.fetcher.Sharpen(ctx, l.cluster.Conn, snapshot, l.criteria, state)

@@ -42,11 +42,20 @@ type tracked struct {
 	unconfirmed bool
 	// failure is set for the outcomes that are errors.
 	failure *failure
+	// reported is set once a Gather has returned that failure.
+	reported bool
+	// ending is how the object itself came to its end, which must outlast the object.
+	ending ending
+	// relapsed is set if its clock was started by the loss of a pod. relapses is how long those took in this Gather.
+	relapsed bool
+	relapses time.Duration
 }
 
 type failure struct {
 	why   string
 	state verdict.State
+	// early is set if a longer FailFastAfter would have gone on waiting.
+	early bool
 }
 
 func unjudged(t *tracked, err error) *failure {
@@ -61,11 +70,26 @@ func (t *tracked) deleted() bool { return t.root.Gone || t.root.Deleting }
 
 // begin starts the clock of a new operation.
 func (l *loop) begin(t *tracked) {
-	l.counts[t.outcome]--
-	l.counts[waiting]++
-	t.outcome, t.failure, t.began, t.clock = waiting, nil, time.Now(), &verdict.Clock{Patience: verdict.Patience{After: l.opts.FailFastAfter}}
-	l.timers.Cancel(t.root.UID)
+	l.setOutcome(t, waiting, nil)
+	t.began, t.clock = time.Now(), &verdict.Clock{Patience: verdict.Patience{After: l.opts.FailFastAfter}}
+	t.relapsed, t.relapses = false, 0
 	l.schedule(t, t.began.Add(troubleDelay))
+}
+
+// relapse waits again for an object that had succeeded. Its relapses during one Gather share one OperationTimeout,
+// or an object that flaps could keep that Gather from ever ending.
+func (l *loop) relapse(t *tracked) {
+	spent := t.relapses
+	l.begin(t)
+	t.began, t.relapsed = t.began.Add(-spent), true
+}
+
+func (l *loop) setOutcome(t *tracked, how outcome, f *failure) {
+	l.counts[t.outcome]--
+	l.counts[how]++
+	t.outcome, t.failure, t.reported = how, f, false
+	t.clock, t.outdated = nil, false
+	l.timers.Cancel(t.root.UID)
 }
 
 // schedule makes sure that t is judged by its deadline, and by the other times that are not zero.
@@ -80,12 +104,14 @@ func (l *loop) schedule(t *tracked, times ...time.Time) {
 	}
 }
 
+// end stops the clock of a waiting object.
 func (l *loop) end(t *tracked, how outcome, f *failure) {
-	l.counts[waiting]--
-	l.counts[how]++
-	t.outcome, t.failure, t.clock, t.outdated = how, f, nil, false
-	l.timers.Cancel(t.root.UID)
-	if took := time.Since(t.began); took > l.longest {
+	l.setOutcome(t, how, f)
+	took := time.Since(t.began)
+	if t.relapsed {
+		t.relapses = took
+	}
+	if took > l.longest {
 		l.longest, l.slowest = took, t.root.String()
 	}
 }

@@ -102,7 +102,8 @@ func (l *loop) sync(ctx, life context.Context) (err error) {
 	}
 	// Labels are matched here, not by the server, which would report an object that leaves the selector as deleted.
 	scope := podcache.Scope{Root: l.resource, Namespace: l.opts.Namespace, Fields: l.opts.FieldSelector}
-	l.cache = podcache.New(life, l.cluster, scope, podcache.Listener{Root: l.rootChanged, Member: l.memberChanged})
+	scope.ReplayRoot = canFail(l.resource)
+	l.cache = podcache.New(life, l.cluster, scope, podcache.Listener{Root: l.rootChanged, Member: l.memberChanged, Missed: l.endMissed})
 	if _, err := l.cache.Load(ctx); err != nil {
 		return err
 	}
