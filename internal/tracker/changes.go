@@ -3,10 +3,13 @@ package tracker
 import (
 	"context"
 	"fmt"
+	"hash/maphash"
+	"maps"
 	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/allpods/allpods/internal/conn"
@@ -28,13 +31,16 @@ func (l *loop) rootChanged(record *verdict.Controller, object metav1.Object) {
 	}
 	wasDeleted := t != nil && t.deleted()
 	if t == nil {
-		t = &tracked{root: record}
+		t = &tracked{root: record, spec: specOf(object)}
 		l.objects[record.UID], l.byName[t.name()] = t, t
 		l.counts[waiting]++
 		l.begin(t)
 	}
 	before := t.root
-	t.root, t.desired = record, unknown
+	t.root = record
+	if t.outcome == waiting {
+		t.operation.desired = unknown
+	}
 	// A Pod or a custom object may say that it has failed just because it is being deleted.
 	ownAccount := !t.deleted() || l.resource == conn.Jobs && !wasDeleted
 	if object != nil && ownAccount && canFail(l.resource) {
@@ -44,7 +50,8 @@ func (l *loop) rootChanged(record *verdict.Controller, object metav1.Object) {
 	case wasDeleted: // one deletion, one clock
 	case t.deleted():
 		l.beginDeletion(t)
-	case record.Generation != before.Generation:
+	case record.Generation != before.Generation && specOf(object) != t.spec:
+		t.spec = specOf(object)
 		l.begin(t)
 	}
 	if !l.resource.Typed && t.outcome == waiting {
@@ -56,6 +63,21 @@ func (l *loop) rootChanged(record *verdict.Controller, object metav1.Object) {
 	t.mayHaveLeft = record.Gone && !before.Deleting && l.mutableFields
 	l.markOutdated(t)
 	l.enqueue(t)
+}
+
+var specSeed = maphash.MakeSeed()
+
+// specOf returns a number that changes with an object's spec. The generation will not do for a custom kind: with no
+// status subresource it counts changes of the status too, which would restart the clock for ever.
+func specOf(object metav1.Object) uint64 {
+	custom, isCustom := object.(*unstructured.Unstructured)
+	if !isCustom {
+		return uint64(object.GetGeneration())
+	}
+	asked := maps.Clone(custom.Object)
+	delete(asked, "metadata")
+	delete(asked, "status")
+	return maphash.String(specSeed, fmt.Sprintf("%#v", asked)) // fmt sorts the keys
 }
 
 // troubleDelay gathers the changes of failing pods into one judgement.
@@ -76,11 +98,14 @@ func (l *loop) noteChangeBelow(t *tracked, pod *verdict.Pod) {
 		return
 	}
 	l.markOutdated(t)
+	if t.outcome == running && pod != nil {
+		l.podChanged = true
+	}
 	if t.outcome != waiting {
 		return
 	}
 	if l.resource == conn.CronJobs && pod == nil {
-		t.desired = unknown // it follows the Jobs
+		t.operation.desired = unknown // it follows the Jobs
 	}
 	if pod != nil && pod.Outlook() > verdict.Unexplained {
 		l.judgeSoon(t)
@@ -99,15 +124,15 @@ func (l *loop) markOutdated(t *tracked) {
 func (l *loop) judgeSoon(t *tracked) { l.timers.SetEarlier(t.root.UID, time.Now().Add(troubleDelay)) }
 
 func (l *loop) enqueue(t *tracked) {
-	if !t.changed {
-		t.changed = true
+	if !t.queued {
+		t.queued = true
 		l.changed = append(l.changed, t)
 	}
 }
 
 func (l *loop) judgeChanged(ctx context.Context) {
 	for _, t := range l.changed {
-		t.changed = false
+		t.queued = false
 		if t.mayHaveLeft && l.objects[t.root.UID] == t {
 			l.leftOrDeleted(ctx, t)
 		}
@@ -129,7 +154,7 @@ func (l *loop) leftOrDeleted(ctx context.Context, t *tracked) {
 		l.drop(t)
 	case err != nil:
 		// It must not count as deleted: its pods could be force-deleted.
-		t.ending = ending{}
+		t.ending = nil
 		l.setOutcome(t, failed, unjudged(t, fmt.Errorf("it left the field selector or was deleted: %w", err)))
 	}
 }

@@ -18,16 +18,16 @@ import (
 // This file keeps the failure of a Job, a Pod or a custom object from being lost with the object. A TTL or an operator
 // may remove it before it has been judged, so the failure is noted from the very event that shows it.
 
-// ending is what an object's own status says of its end.
+// ending is the failure that an object's own status shows.
 type ending struct {
-	// failure is set if it has failed for good.
-	failure *failure
-	// mayExpire is set for a Job that has a TTL and has not completed. expires is when that may remove the failed Job.
-	mayExpire bool
-	expires   time.Time
-	// removed is set once the failure has outlasted the object, and expired if that was the TTL's doing.
-	removed, expired bool
+	failure
+	// expires is when a TTL may remove the object, or zero. expired is set if it went no sooner than that.
+	expires time.Time
+	expired bool
 }
+
+// removed reports whether t's outcome is a failure that has outlasted the object.
+func (t *tracked) removed() bool { return t.ending != nil && t.failure == &t.ending.failure }
 
 // canFail reports whether objects of the resource can fail for good.
 func canFail(resource conn.Resource) bool {
@@ -41,9 +41,13 @@ func (l *loop) noteEnding(t *tracked, object metav1.Object) {
 	state, err := verdict.Judge(l.cache.Below(&alive, false), l.criteria)
 	job, isJob := object.(*batchv1.Job)
 	hasTTL := isJob && job.Spec.TTLSecondsAfterFinished != nil
+	t.mayExpire = hasTTL && !state.Completed
 	if err != nil || !hasFailed(state) {
-		t.ending = ending{mayExpire: hasTTL && !state.Completed}
+		t.ending = nil
 		return
+	}
+	if t.ending == nil {
+		t.ending = &ending{}
 	}
 	if hasTTL && t.ending.expires.IsZero() {
 		// The TTL runs from a time in whole seconds, and this event took some time to come.
@@ -53,8 +57,8 @@ func (l *loop) noteEnding(t *tracked, object metav1.Object) {
 		state = withPods
 	}
 	// The pods that tell why may go before the object does.
-	if known := t.ending.failure; known == nil || len(state.FailedPods()) >= len(known.state.FailedPods()) {
-		t.ending.failure = &failure{why: "it failed, and has since been removed", state: state}
+	if len(state.FailedPods()) >= len(t.ending.state.FailedPods()) {
+		t.ending.failure = failure{why: "it failed, and has since been removed", state: state}
 	}
 }
 
@@ -64,29 +68,30 @@ func hasFailed(s verdict.State) bool {
 
 // endMissed hears of an object that went during a gap in the watch.
 func (l *loop) endMissed(uid types.UID) {
-	if t := l.objects[uid]; t != nil && t.ending.mayExpire && t.ending.failure == nil {
-		t.ending.failure = unjudged(t, errors.New("it went during a gap in the watch, so it may have failed before its TTL removed it"))
+	if t := l.objects[uid]; t != nil && t.mayExpire && t.ending == nil {
+		missed := errors.New("it went during a gap in the watch, so it may have failed before its TTL removed it")
+		t.ending = &ending{failure: *unjudged(t, missed)}
 	}
 }
 
 // beginDeletion starts the clock of a deletion, unless that would hide a failure. Whoever deletes an object after a
 // Gather has reported it is cleaning up, but a TTL is not.
 func (l *loop) beginDeletion(t *tracked) {
-	e := &t.ending
-	e.expired = !e.expires.IsZero() && !time.Now().Before(e.expires)
-	e.removed = e.failure != nil && (!t.reported || e.expired)
-	if e.removed {
-		l.setOutcome(t, failed, e.failure)
-	} else {
-		l.begin(t)
+	if e := t.ending; e != nil {
+		e.expired = !e.expires.IsZero() && !time.Now().Before(e.expires)
+		if !t.reported || e.expired {
+			l.setOutcome(t, failed, &e.failure)
+			return
+		}
 	}
+	l.begin(t)
 }
 
 // outliveFailure moves on from the failure of a removed object, which a Gather has reported.
 func (l *loop) outliveFailure(ctx context.Context, t *tracked) {
 	switch {
 	case !t.ending.expired:
-		t.ending = ending{}
+		t.ending = nil
 		l.begin(t)
 		l.judge(ctx, t)
 	case l.byName[t.name()] != t: // it was run again

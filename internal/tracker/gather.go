@@ -14,12 +14,17 @@ import (
 // This file answers Gather. The answer comes only when, right after catching up with the cluster, no object is waiting:
 // what was running earlier proves nothing. Catching up is left until the watches show none waiting, so that it is
 // usually needed once, however long the wait is.
+//
+// Pods and controllers are read at different instants, so what one catching up shows may never have been true. It was
+// if it changed nothing that a verdict rests on. Otherwise the Tracker catches up again, as a single wait reads again.
 
 const (
 	// progressEvery is the pause between the progress lines of a Gather.
 	progressEvery = 10 * time.Second
 	// silenceLimit is how long a Gather trusts watches that say nothing, before it first catches up.
 	silenceLimit = 3 * time.Second
+	// maxRounds is how often in a row it catches up with objects that are all well, and yet never the same.
+	maxRounds = 10
 )
 
 // gather is a request to the Tracker's goroutine.
@@ -86,7 +91,14 @@ func (t *Tracker) progress() result {
 
 func (l *loop) admit(life context.Context, g *gather) {
 	l.gathers, l.caughtUp = append(l.gathers, g), false
+	l.rejudgeAll(life)
+}
+
+func (l *loop) rejudgeAll(life context.Context) {
+	l.judgeChanged(life)
 	for _, t := range l.objects {
+		// The same objects give the same verdict. Only a built-in kind is sure to have heard of every change below it.
+		t.outdated = t.outdated || !l.resource.Typed
 		l.rejudge(life, t)
 	}
 }
@@ -103,28 +115,39 @@ func (l *loop) catchUpForGathers(life context.Context) {
 		return
 	}
 	ctx := l.gathers[0].ctx
-	switch err := l.catchUp(ctx, life); {
+	switch err := l.confirm(ctx, life); {
 	case life.Err() != nil || ctx.Err() != nil: // Gather itself tells why
-		return
 	case err != nil:
 		r := l.interim()
 		r.err = errors.Join(fmt.Errorf("cannot catch up with the cluster: %w", err), r.err)
 		l.answer(r)
-		return
-	}
-	l.caughtUp = true
-	l.judgeChanged(life)
-	for _, t := range l.objects {
-		// The same objects give the same verdict. Only a built-in kind is sure to have heard of every change below it.
-		t.outdated = t.outdated || !l.resource.Typed
-		l.rejudge(life, t)
-		if t.outcome == deleted {
-			l.forget(t)
-		}
-	}
-	if l.counts[waiting] == 0 {
+	case l.counts[waiting] == 0:
 		l.conclude(life)
 	}
+}
+
+// confirm catches up until an object is waiting, or every success is proven. A round that leaves each basis as it was
+// proves them if no pod changed. If one did, a second such round shows the controllers as they were after the pods.
+func (l *loop) confirm(ctx, life context.Context) error {
+	l.rejudgeAll(life)
+	calmRounds := 0
+	for range maxRounds {
+		l.basisChanged, l.podChanged = false, false
+		if err := l.catchUp(ctx, life); err != nil {
+			return err
+		}
+		l.caughtUp = true
+		l.rejudgeAll(life)
+		calmRounds++
+		if l.basisChanged {
+			calmRounds = 0
+		}
+		proven := calmRounds > 1 || calmRounds == 1 && !l.podChanged
+		if proven || l.counts[waiting] > 0 {
+			return nil
+		}
+	}
+	return errors.New("it changes faster than it can be read")
 }
 
 func (l *loop) catchUp(ctx, life context.Context) error {
@@ -137,6 +160,9 @@ func (l *loop) conclude(life context.Context) {
 	r := l.final(life)
 	for _, t := range l.objects {
 		t.reported, t.relapses = t.failure != nil, 0
+		if t.outcome == deleted {
+			l.forget(t)
+		}
 	}
 	if l.opts.ForceDeleteStuckPods && l.counts[deleteTimedOut] > 0 {
 		r.err = errors.Join(r.err, l.forceDelete(life))

@@ -19,14 +19,14 @@ import (
 // mayEnd reports, without visiting any pod, whether judging t now could end its wait. This keeps the cost of an event the same
 // for a workload of any size. It decides nothing: what it passes over is judged by the object's timer.
 func (l *loop) mayEnd(t *tracked) bool {
-	if l.resource == conn.Pods || t.ending.failure != nil && !t.deleted() {
+	if l.resource == conn.Pods || t.ending != nil && !t.deleted() {
 		return true
 	}
-	tally := l.cache.Tally(t.root.UID)
-	if t.desired == unknown && l.resource.Typed {
+	op, tally := t.operation, l.cache.Tally(t.root.UID)
+	if op.desired == unknown && l.resource.Typed {
 		// The count is in the controllers, so it can be had with no pods.
 		state, err := verdict.Judge(l.cache.Below(t.root, false), l.criteria)
-		t.desired = ptr.Deref(state.Replicas, 0)
+		op.desired = ptr.Deref(state.Replicas, 0)
 		if err != nil {
 			return true
 		}
@@ -36,7 +36,7 @@ func (l *loop) mayEnd(t *tracked) bool {
 	}
 	// A DaemonSet's and a Job's counts also depend on their pods.
 	exact := l.resource.Typed && l.resource != conn.DaemonSets && l.resource != conn.Jobs && l.resource != conn.CronJobs
-	return !tally.RulesOut(t.desired, l.opts.AllowUnready) && (!exact || tally.Ready+tally.Unready <= t.desired)
+	return !tally.RulesOut(op.desired, l.opts.AllowUnready) && (!exact || tally.Ready+tally.Unready <= op.desired)
 }
 
 func (l *loop) snapshotOf(root *verdict.Controller) verdict.Snapshot {
@@ -87,7 +87,8 @@ func (l *loop) confirmFailures(life context.Context) {
 func (l *loop) assess(ctx context.Context, t *tracked) (outcome, *failure) {
 	snapshot := l.snapshotOf(t.root)
 	state, err := verdict.Judge(snapshot, l.criteria)
-	now := snapshot.Now
+	op, now := t.operation, snapshot.Now
+	t.basis = state.Basis
 	// While a watch is down, the cache proves nothing, and only the deadline applies.
 	broken := l.cache.Broken() != nil
 	switch {
@@ -97,7 +98,7 @@ func (l *loop) assess(ctx context.Context, t *tracked) (outcome, *failure) {
 		return running, nil
 	case !broken && state.Running && t.root.Gone:
 		return deleted, nil
-	case l.opts.OperationTimeout > 0 && now.Sub(t.began) >= l.opts.OperationTimeout:
+	case l.opts.OperationTimeout > 0 && now.Sub(op.began) >= l.opts.OperationTimeout:
 		f := &failure{why: fmt.Sprintf("timed out after %s", l.opts.OperationTimeout), state: state}
 		if t.deleted() {
 			return deleteTimedOut, f
@@ -107,14 +108,14 @@ func (l *loop) assess(ctx context.Context, t *tracked) (outcome, *failure) {
 		l.schedule(t, now.Add(troubleDelay))
 		return waiting, nil
 	}
-	decision := t.clock.Check(state, now, func() verdict.State {
+	decision := op.clock.Check(state, now, func() verdict.State {
 		return l.fetcher.Sharpen(ctx, l.cluster.Conn, snapshot, l.criteria, state)
 	})
 	if decision.Why != "" {
-		return failed, &failure{why: fmt.Sprintf("gave up after %s: %s", text.Duration(now.Sub(t.began)), decision.Why), state: state, early: true}
+		return failed, &failure{why: fmt.Sprintf("gave up after %s: %s", text.Duration(now.Sub(op.began)), decision.Why), state: state, early: true}
 	}
 	// Events that cannot end the wait are not judged, so trouble that begins among them is found by this timer.
-	l.schedule(t, decision.Next, state.ChangesAt, now.Add(min(lookAgain, t.clock.Limit(verdict.Stuck))))
+	l.schedule(t, decision.Next, state.ChangesAt, now.Add(min(lookAgain, op.clock.Limit(verdict.Stuck))))
 	return waiting, nil
 }
 
@@ -125,16 +126,19 @@ func (l *loop) rejudge(ctx context.Context, t *tracked) {
 	switch {
 	case t.outcome == deleted || t.outcome == running && t.outdated:
 		t.outdated = false
-		if !l.standsWell(t) {
+		state, well := l.standsWell(t)
+		if !well {
 			l.relapse(t)
 			l.judge(ctx, t)
+		} else if state.Basis != t.basis {
+			t.basis, l.basisChanged = state.Basis, true
 		}
 	case !t.reported:
-	case t.ending.removed:
+	case t.removed():
 		l.outliveFailure(ctx, t)
-	case t.outcome == deleteTimedOut && l.standsWell(t):
+	case t.outcome == deleteTimedOut:
 		// Once the pods have gone, the garbage collector needs a moment for their owner. A finalizer gets no more time.
-		if t.root.Gone || t.failure.state.Live() > 0 {
+		if _, well := l.standsWell(t); well && (t.root.Gone || t.failure.state.Live() > 0) {
 			l.begin(t)
 			l.judge(ctx, t)
 		}
@@ -142,7 +146,7 @@ func (l *loop) rejudge(ctx context.Context, t *tracked) {
 }
 
 // standsWell reports whether t is running with all its pods, or, if it is deleted, has none left.
-func (l *loop) standsWell(t *tracked) bool {
+func (l *loop) standsWell(t *tracked) (verdict.State, bool) {
 	state, err := verdict.Judge(l.snapshotOf(t.root), l.criteria)
-	return err == nil && state.Running
+	return state, err == nil && state.Running
 }

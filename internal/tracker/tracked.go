@@ -10,7 +10,7 @@ import (
 )
 
 // outcome is how an object's latest operation stands.
-type outcome int
+type outcome uint8
 
 const (
 	waiting outcome = iota
@@ -24,31 +24,42 @@ const (
 
 const unknown = -1
 
-// tracked is one object of a Tracker.
+// tracked is one object of a Tracker. There may be very many, so what few of them need is behind a pointer.
 type tracked struct {
-	root    *verdict.Controller
+	root *verdict.Controller
+	// operation is set while it is waiting, and failure for the outcomes that are errors.
+	operation *operation
+	failure   *failure
+	// ending is set if its own status says that it has failed for good.
+	ending *ending
+	// spec changes when it is asked for something else. basis is that of the state in which it last succeeded.
+	spec, basis uint64
+	// relapses is how long it has been waited for again in this Gather, after it had succeeded.
+	relapses time.Duration
+
 	outcome outcome
-	began   time.Time
-	// clock is nil once the operation has ended.
-	clock *verdict.Clock
-	// desired is how many pods the root asks for, or unknown.
-	desired              int
-	changed, mayHaveLeft bool
-	// orphaning is set once it is known that its deletion is to leave its pods alone.
-	orphaning bool
+	// queued is set while it is in the loop's changed list, and unconfirmed while a failure waits to be confirmed.
+	queued, unconfirmed bool
 	// outdated is set if it or anything below it has changed since it was given its outcome.
 	outdated bool
-	// unconfirmed is set while a failure waits to be confirmed.
-	unconfirmed bool
-	// failure is set for the outcomes that are errors.
-	failure *failure
-	// reported is set once a Gather has returned that failure.
+	// reported is set once a Gather has returned its failure.
 	reported bool
-	// ending is how the object itself came to its end, which must outlast the object.
-	ending ending
-	// relapsed is set if its clock was started by the loss of a pod. relapses is how long those took in this Gather.
-	relapsed bool
-	relapses time.Duration
+	// mayHaveLeft is set if it seems deleted, and may only have left the field selector.
+	mayHaveLeft bool
+	// orphaning is set once it is known that its deletion is to leave its pods alone.
+	orphaning bool
+	// mayExpire is set for a Job that has a TTL and has not completed.
+	mayExpire bool
+}
+
+// operation is one wait for an object: after it appeared, changed, lost a pod or was deleted.
+type operation struct {
+	began time.Time
+	clock verdict.Clock
+	// desired is how many pods the object asks for, or unknown.
+	desired int
+	// relapse is set if the object had succeeded before.
+	relapse bool
 }
 
 type failure struct {
@@ -71,9 +82,10 @@ func (t *tracked) deleted() bool { return t.root.Gone || t.root.Deleting }
 // begin starts the clock of a new operation.
 func (l *loop) begin(t *tracked) {
 	l.setOutcome(t, waiting, nil)
-	t.began, t.clock = time.Now(), &verdict.Clock{Patience: verdict.Patience{After: l.opts.FailFastAfter}}
-	t.relapsed, t.relapses = false, 0
-	l.schedule(t, t.began.Add(troubleDelay))
+	t.operation = &operation{began: time.Now(), desired: unknown}
+	t.operation.clock.After = l.opts.FailFastAfter
+	t.relapses = 0
+	l.schedule(t, time.Now().Add(troubleDelay))
 }
 
 // relapse waits again for an object that had succeeded. Its relapses during one Gather share one OperationTimeout,
@@ -81,21 +93,21 @@ func (l *loop) begin(t *tracked) {
 func (l *loop) relapse(t *tracked) {
 	spent := t.relapses
 	l.begin(t)
-	t.began, t.relapsed = t.began.Add(-spent), true
+	t.operation.began, t.operation.relapse = time.Now().Add(-spent), true
 }
 
 func (l *loop) setOutcome(t *tracked, how outcome, f *failure) {
 	l.counts[t.outcome]--
 	l.counts[how]++
 	t.outcome, t.failure, t.reported = how, f, false
-	t.clock, t.outdated = nil, false
+	t.operation, t.outdated = nil, false
 	l.timers.Cancel(t.root.UID)
 }
 
 // schedule makes sure that t is judged by its deadline, and by the other times that are not zero.
 func (l *loop) schedule(t *tracked, times ...time.Time) {
 	if l.opts.OperationTimeout > 0 {
-		times = append(times, t.began.Add(l.opts.OperationTimeout))
+		times = append(times, t.operation.began.Add(l.opts.OperationTimeout))
 	}
 	for _, at := range times {
 		if !at.IsZero() {
@@ -106,11 +118,12 @@ func (l *loop) schedule(t *tracked, times ...time.Time) {
 
 // end stops the clock of a waiting object.
 func (l *loop) end(t *tracked, how outcome, f *failure) {
-	l.setOutcome(t, how, f)
-	took := time.Since(t.began)
-	if t.relapsed {
+	took := time.Since(t.operation.began)
+	if t.operation.relapse {
 		t.relapses = took
 	}
+	l.setOutcome(t, how, f)
+	l.basisChanged = l.basisChanged || f == nil
 	if took > l.longest {
 		l.longest, l.slowest = took, t.root.String()
 	}
