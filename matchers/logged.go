@@ -1,12 +1,18 @@
 package matchers
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
+	"io"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/onsi/gomega/types"
 	corev1 "k8s.io/api/core/v1"
+	k8stypes "k8s.io/apimachinery/pkg/types"
 
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/podlog"
@@ -28,7 +34,8 @@ type LoggedMatcher struct {
 }
 
 // HaveLogged succeeds when matcher accepts the log of any container of the workload's pods, as one string.
-// That is the container's previous run, if it had one, and its current run. Share it between goroutines only if matcher may be shared.
+// That is the container's previous run, if it had one, and its current run. It says no only if it has read a log, and
+// none lacks a line: anything else is an error. Share it between goroutines only if matcher may be shared.
 func HaveLogged(matcher types.GomegaMatcher) LoggedMatcher {
 	return LoggedMatcher{base: newBase("HaveLogged").aboutPods().refuse(matcher == nil, "it needs a matcher, and got nil"), inner: matcher}
 }
@@ -46,7 +53,7 @@ func (m LoggedMatcher) InEveryPod() LoggedMatcher {
 	return m
 }
 
-// Since leaves out the lines from before t.
+// Since leaves out the lines from before t, which is by this machine's clock.
 func (m LoggedMatcher) Since(t time.Time) LoggedMatcher {
 	m.base, m.since = m.fork(), t
 	return m
@@ -56,14 +63,31 @@ func (m LoggedMatcher) Since(t time.Time) LoggedMatcher {
 type logSearch struct {
 	LoggedMatcher
 	logs *podlog.Logs
+	logFindings
+}
+
+// logFindings are what the logs showed for the latest state.
+type logFindings struct {
 	// with and without are the names of pods, by whether one of their logs matched.
 	with, without []string
-	// shown is the log that the message quotes.
-	shown        *podlog.Log
-	shownPod     *corev1.Pod
-	shownMatched bool
-	unread       error
+	// shown is the log that the message quotes. It is nil if none was read.
+	shown *shownLog
+	// unread are the logs that did not match, and may lack lines.
+	unread []podlog.Log
 }
+
+type shownLog struct {
+	podlog.Log
+	text    string
+	matched bool
+}
+
+// unreadError is a search that cannot say no, since it has not seen all that was logged.
+type unreadError struct{ error }
+
+// Is lets Eventually try again.
+func (unreadError) Is(target error) bool { return target == wait.ErrNoAnswer }
+func (e unreadError) Unwrap() error      { return e.error }
 
 // Match blocks as the package comment describes.
 func (m LoggedMatcher) Match(actual any) (bool, error) {
@@ -77,75 +101,127 @@ func (m LoggedMatcher) Match(actual any) (bool, error) {
 }
 
 func (l *logSearch) run(s *wait.Session) error {
-	l.logs = podlog.New(s.Context(), s.Conn(), l.since, s.Wake, s.Waits())
+	l.logs = podlog.New(s.Context(), s.Conn(), podlog.Options{Container: l.container, Since: l.since, Follow: s.Waits(), OnChange: s.Wake})
 	defer l.logs.Close()
 	goal := wait.Goal{Mode: wait.Seen, Done: l.done, Patience: verdict.UntilGone}
 	if l.inEveryPod {
 		goal.Mode = wait.Confirmed // "every" speaks of the pods as a whole
 	}
-	err := s.Until(goal)
-	// A log that could not be read may hold the match, so NotTo must not pass.
-	if l.unread != nil && wait.IsFailure(err) {
-		return l.unread
+	failure := s.Until(goal)
+	if !wait.IsFailure(failure) {
+		return failure
 	}
-	return err
+
+	state := s.State()
+	var found bool
+	var err error
+	l.logs.ReadOnceMore(func() bool {
+		found, err = l.done(state.State)
+		return found || err != nil
+	})
+	if found || err != nil {
+		return err
+	}
+	if s.Context().Err() != nil {
+		return fmt.Errorf("the wait was cancelled: %w", context.Cause(s.Context()))
+	}
+	// What was not read may hold the match, so NotTo must not pass.
+	if len(l.unread) > 0 {
+		return unreadError{fmt.Errorf("%w%s%s", l.unread[0].Err, s.Details(state), l.details())}
+	}
+	if l.shown == nil {
+		reason := cmp.Or(l.checkContainer(state.State), fmt.Errorf("no container of %s has run, so there is no log to read", state.Subject))
+		return unreadError{fmt.Errorf("%w: %s%s", reason, state.Summary(), s.Details(s.Explain()))}
+	}
+	return failure
 }
 
 func (l *logSearch) done(state workload.State) (bool, error) {
-	l.with, l.without, l.shown, l.unread = nil, nil, nil, nil
-	known := false
+	if err := l.checkContainer(state); err != nil && state.Running {
+		return false, err
+	}
+	l.logFindings = logFindings{}
+	// matched has the pods that are searched.
+	matched := map[k8stypes.UID]bool{}
+	var pods []*corev1.Pod
 	for _, pod := range state.Pods {
-		if l.inEveryPod && (pod.Standing == workload.Terminating || pod.Standing == workload.Finished && state.Live() > 0) {
+		leftOut := pod.Standing == workload.Terminating || pod.Standing == workload.Finished && state.Live() > 0
+		if !l.inEveryPod || !leftOut {
+			pods, matched[pod.UID] = append(pods, pod.Object), false
+		}
+	}
+	for _, log := range l.logs.Update(pods) {
+		if already, searched := matched[log.Pod.UID]; already || l.inEveryPod && !searched {
 			continue
 		}
-		logs, has := l.logs.Of(pod.Object, l.container)
-		known = known || has
-		matched, err := l.anyMatches(pod.Object, logs)
-		switch {
-		case err != nil:
-			return false, err
-		case matched && !l.inEveryPod:
-			l.with = []string{pod.Name}
+		found, err := l.matches(log)
+		if err != nil {
+			text.ConcealObject(log.Pod) // the error may quote the log
+			return false, innerError{err}
+		}
+		if found && !l.inEveryPod {
+			l.with = []string{log.Pod.Name}
 			return true, nil
-		case matched:
+		}
+		matched[log.Pod.UID] = found
+		if log.Err != nil {
+			l.unread = append(l.unread, log)
+		}
+	}
+	l.unread = slices.DeleteFunc(l.unread, func(log podlog.Log) bool { return matched[log.Pod.UID] })
+	for _, pod := range pods {
+		if matched[pod.UID] {
 			l.with = append(l.with, pod.Name)
-		default:
+		} else {
 			l.without = append(l.without, pod.Name)
 		}
 	}
-	if !known && len(l.without) > 0 {
-		l.unread = fmt.Errorf("no pod of %s has a container named %q", state.Subject, l.container)
-		if state.Running {
-			return false, l.unread
-		}
-	}
-	return len(l.with) > 0 && len(l.without) == 0 && state.Missing == 0 && state.Observed, nil
+	inAll := len(l.with) > 0 && len(l.without) == 0
+	return inAll && state.Missing == 0 && state.Observed, l.refusal()
 }
 
-func (l *logSearch) anyMatches(pod *corev1.Pod, logs []podlog.Log) (bool, error) {
-	for _, log := range logs {
-		if log.Err != nil {
-			if l.unread = log.Err; log.Final {
-				return false, log.Err
-			}
+// checkContainer returns an error if there are pods, and none has the container that was asked for.
+func (l *logSearch) checkContainer(state workload.State) error {
+	named := func(c corev1.Container) bool { return c.Name == l.container }
+	hasIt := func(pod workload.PodState) bool {
+		return slices.ContainsFunc(pod.Object.Spec.Containers, named) || slices.ContainsFunc(pod.Object.Spec.InitContainers, named)
+	}
+	if l.container == "" || len(state.Pods) == 0 || slices.ContainsFunc(state.Pods, hasIt) {
+		return nil
+	}
+	return fmt.Errorf("no pod of %s has a container named %q", state.Subject, l.container)
+}
+
+// refusal returns the error of a log that can never be read, once the others have had their turn to match.
+func (l *logSearch) refusal() error {
+	var refusal error
+	for _, log := range l.unread {
+		if errors.Is(log.Err, podlog.ErrNoAnswer) {
+			return nil
 		}
-		if !log.Read {
-			continue
-		}
-		matched, err := l.inner.Match(log.Text)
-		if err != nil {
-			text.ConcealObject(pod) // the error may quote the log
-			return false, innerError{err}
-		}
-		// The message quotes the log that decided: the first match, or else the longest that did not.
-		if l.shown == nil || matched && !l.inEveryPod || !matched && (l.shownMatched || len(log.Text) > len(l.shown.Text)) {
-			l.shown, l.shownPod, l.shownMatched = &log, pod, matched
-		}
-		if matched {
-			return true, nil
+		if log.Final {
+			refusal = log.Err
 		}
 	}
-	return false, nil
+	return refusal
+}
+
+func (l *logSearch) matches(log podlog.Log) (bool, error) {
+	if !log.Read {
+		return false, nil
+	}
+	content := log.Text()
+	matched, err := l.inner.Match(content)
+	if matched && log.Err != nil {
+		// A matcher that accepts an empty log asks for what is absent, which part of a log cannot show.
+		acceptsEmpty, _ := l.inner.Match("")
+		matched = !acceptsEmpty
+	}
+	// The message quotes the log that decided: the first match, or else the longest that did not.
+	if l.shown == nil || matched && !l.inEveryPod || !matched && (l.shown.matched || len(content) > len(l.shown.text)) {
+		l.shown = &shownLog{log, content, matched}
+	}
+	return matched, err
 }
 
 func (l *logSearch) details() string {
@@ -156,15 +232,14 @@ func (l *logSearch) details() string {
 	if l.shown == nil {
 		return words
 	}
-	text.ConcealObject(l.shownPod) // its log may echo its env or arguments
-	end := podlog.Tail{MaxBytes: shownLogBytes, MaxLines: shownLogBytes}
-	_, _ = end.Write([]byte(l.shown.Text)) // it never fails
-	tail, cut := end.Text()
-	tail = strings.TrimSuffix(tail, "\n")
+	text.ConcealObject(l.shown.Pod) // its log may echo its env or arguments
+	tail := podlog.Tail{MaxBytes: shownLogBytes, MaxLines: shownLogBytes}
+	_, _ = io.WriteString(&tail, strings.TrimSuffix(l.shown.text, "\n")) // it cannot fail
+	end, cut := tail.Text()
 	if cut != "" {
-		tail = "..." + tail
+		end = "..." + end
 	}
 	// Stock matchers word their messages from what they last matched.
-	_, _ = l.inner.Match(l.shown.Text)
-	return words + "\n  " + text.Line("the end of "+l.shown.Name+":") + innerMessage(l.inner, tail, l.shownMatched)
+	_, _ = l.inner.Match(l.shown.text)
+	return words + "\n  " + text.Line("the end of "+l.shown.Name+":") + innerMessage(l.inner, end, l.shown.matched)
 }

@@ -41,7 +41,11 @@ func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) {
 		return respond(http.StatusOK, bytes.NewReader(encoded)), err
 	case resource == "log":
 		s.note("get", "pods/log")
-		return respond(http.StatusOK, strings.NewReader(s.Logs[path.Base(path.Dir(r.URL.Path))])), nil
+		pod := path.Base(path.Dir(r.URL.Path))
+		if s.Kubelet != nil {
+			return respond(s.Kubelet(pod, r)), r.Context().Err()
+		}
+		return respond(http.StatusOK, strings.NewReader(s.Logs[pod])), nil
 	case !served || query.Has("sendInitialEvents"):
 		return respond(http.StatusNotFound, strings.NewReader(fmt.Sprintf(status, "NotFound", http.StatusNotFound))), nil
 	case query.Get("watch") == "true":

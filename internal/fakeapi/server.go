@@ -3,6 +3,8 @@ package fakeapi
 import (
 	"encoding/json"
 	"fmt"
+	"io"
+	"net/http"
 	"strconv"
 	"strings"
 	"sync"
@@ -30,6 +32,8 @@ type Server struct {
 	Latency func() time.Duration
 	// Logs are the logs of all containers, by pod name. Set it before any request.
 	Logs map[string]string
+	// Kubelet, if set, answers for a pod's log in place of Logs. Set it before any request.
+	Kubelet func(pod string, r *http.Request) (code int, body io.Reader)
 
 	mu       sync.Mutex
 	history  []change

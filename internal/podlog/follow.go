@@ -3,162 +3,196 @@ package podlog
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/allpods/allpods/internal/conn"
 )
 
-// readLimit bounds the first reading of a log, which blocks.
-const readLimit = 5 * time.Second
+// This file keeps the logs of a changing set of pods up to date. Each container has a goroutine that reads, so
+// the owner never blocks on a kubelet. A log with no Err lacks no line: whatever was not read is an error.
+
+const (
+	// lastReadLimit bounds the reading that [Logs.ReadOnceMore] starts.
+	lastReadLimit = 5 * time.Second
+	// stallLimit is how long a first answer may take before its lack is held against a log.
+	stallLimit = time.Second
+)
+
+// ErrNoAnswer is the error of a log while it is being read, and after that has taken too long.
+var ErrNoAnswer = errors.New("no answer from its kubelet in time")
 
 // Log is one container's log so far.
 type Log struct {
-	Name, Text string
-	// Read is set once Text holds all that was logged up to some moment.
+	Pod *corev1.Pod
+	// Name is for messages: the log of web-1, container "app".
+	Name string
+	// Read is set once some of it has been read, even if that was empty.
 	Read bool
-	// Err is why the log is not up to date. Final is set if trying again is no use.
+	// Err is why it may lack lines. Final is set if no more will come.
 	Err   error
 	Final bool
+
+	parts []string
 }
 
-// Logs follows the logs that it is asked for. One goroutine owns it.
+// Text returns the container's runs as one string, oldest first.
+func (l Log) Text() string { return strings.Join(l.parts, "") }
+
+// Options say what [Logs] reads.
+type Options struct {
+	// Container is the name of the only containers to read. The default is all.
+	Container string
+	// Since leaves out the lines from before it. It is by this machine's clock.
+	Since time.Time
+	// Follow reads each log as it grows. Without it, nothing is read before [Logs.ReadOnceMore].
+	Follow bool
+	// OnChange is called, from any goroutine, after a log has changed. It must not block.
+	OnChange func()
+}
+
+// Logs holds the logs of the pods that it has been shown. One goroutine owns it.
 type Logs struct {
-	ctx       context.Context
-	cancel    context.CancelFunc
-	conn      *conn.Conn
-	since     time.Time
-	grown     func()
-	follow    bool
-	followers sync.WaitGroup
-
-	mu   sync.Mutex
-	runs map[run]*Log
+	ctx     context.Context
+	conn    *conn.Conn
+	options Options
+	changed chan struct{}
+	reading atomic.Int32
+	// present are the containers of the latest pods, and all has those of earlier ones too.
+	present map[containerKey]*container
+	all     []*container
 }
 
-// run is one run of a container.
-type run struct {
-	pod       types.UID
-	container string
-	restarts  int32
-	running   bool
+type containerKey struct {
+	pod  types.UID
+	name string
 }
 
-// New returns Logs that leave out the lines before since. If follow is set, it calls grown, from any goroutine, as they grow.
-func New(ctx context.Context, c *conn.Conn, since time.Time, grown func(), follow bool) *Logs {
-	if !since.IsZero() {
-		since = since.Add(c.Skew())
-	}
-	l := &Logs{conn: c, since: since, grown: grown, follow: follow, runs: map[run]*Log{}}
-	l.ctx, l.cancel = context.WithCancel(ctx)
-	return l
+// New returns Logs whose requests end with ctx, or with Close.
+func New(ctx context.Context, c *conn.Conn, options Options) *Logs {
+	return &Logs{ctx: ctx, conn: c, options: options, changed: make(chan struct{}, 1)}
 }
 
-// Close blocks until no log is followed.
+// Close blocks until no log is being read.
 func (l *Logs) Close() {
-	l.cancel()
-	l.followers.Wait()
+	for _, c := range l.present {
+		c.stop()
+	}
 }
 
-// Of returns the logs of those of a pod's containers that have run: all, or the named one. It blocks to read new ones.
-// has reports whether the pod has such a container.
-func (l *Logs) Of(pod *corev1.Pod, name string) (logs []Log, has bool) {
-	has = name == "" || slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers),
-		func(c corev1.Container) bool { return c.Name == name })
-	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		if name != "" && status.Name != name || status.State.Waiting != nil && status.LastTerminationState.Terminated == nil {
-			continue
+// Update takes in the pods as they are now. It returns the log of each container that has run, those of earlier pods too.
+func (l *Logs) Update(pods []*corev1.Pod) []Log {
+	departed := l.present
+	l.present = map[containerKey]*container{}
+	for _, pod := range pods {
+		for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+			wanted := l.options.Container == "" || l.options.Container == status.Name
+			if key := (containerKey{pod.UID, status.Name}); wanted && hasRun(status) {
+				l.present[key] = l.track(departed[key], pod, status)
+				delete(departed, key)
+			}
 		}
-		key := run{pod.UID, status.Name, status.RestartCount, status.State.Running != nil}
-		if l.runs[key] == nil {
-			l.runs[key] = l.open(pod, status)
-		}
-		l.mu.Lock()
-		logs = append(logs, *l.runs[key])
-		l.mu.Unlock()
 	}
-	return logs, has
+	for _, c := range departed {
+		// A pod that has gone takes its log with it. That is held against the log only if it had stalled before.
+		stalled := c.stalled()
+		c.stop()
+		if !stalled {
+			c.publish(c.lacks)
+		}
+	}
+	logs := make([]Log, len(l.all))
+	for i, c := range l.all {
+		logs[i] = *c.latest.Load()
+	}
+	return logs
 }
 
-// open reads a log whole before it follows it, since a matcher could wrongly accept the part that a stream has brought so far.
-func (l *Logs) open(pod *corev1.Pod, status corev1.ContainerStatus) *Log {
-	log := &Log{Name: fmt.Sprintf("the log of %s, container %q", pod.Name, status.Name)}
-	ctx, cancel := context.WithTimeout(l.ctx, readLimit)
-	defer cancel()
-	var previous string
-	if status.RestartCount > 0 && status.State.Waiting == nil {
-		// The kubelet may have removed it already.
-		previous, _ = l.read(ctx, pod, corev1.PodLogOptions{Container: status.Name, Previous: true}, nil)
+func hasRun(status corev1.ContainerStatus) bool {
+	// The container of a pod that ended before it started is called terminated too.
+	started := func(ended *corev1.ContainerStateTerminated) bool {
+		return ended != nil && (ended.ContainerID != "" || !ended.StartedAt.IsZero())
 	}
-	update := func(text string, err error) {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		if log.Err = nil; err != nil {
-			log.Err = fmt.Errorf("cannot read %s: %w", log.Name, err)
-			log.Final = apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || errors.Is(err, errTooLong)
-		} else if len(previous)+len(text) >= len(log.Text) {
-			log.Text, log.Read = previous+text, true
-		}
-	}
-	options := corev1.PodLogOptions{Container: status.Name}
-	text, err := l.read(ctx, pod, options, nil)
-	update(text, err)
-	if l.follow && (err != nil || status.State.Running != nil) {
-		l.followers.Go(func() { l.keepUp(pod, options, err == nil, status.State.Running != nil, update) })
-	}
-	return log
+	return status.State.Running != nil || status.RestartCount > 0 || started(status.State.Terminated) || started(status.LastTerminationState.Terminated)
 }
 
-func (l *Logs) keepUp(pod *corev1.Pod, options corev1.PodLogOptions, read, running bool, update func(string, error)) {
-	show := func(text string) {
-		update(text, nil)
-		l.grown()
+// track returns c, or a new container if that is nil. It is read anew whenever one of its runs has begun or ended.
+func (l *Logs) track(c *container, pod *corev1.Pod, status corev1.ContainerStatus) *container {
+	if c == nil {
+		c = &container{logs: l, since: newCutoff(l.conn, l.options.Since), runs: map[int32]*run{}, stop: func() {}}
+		l.all = append(l.all, c)
+	} else if stageOf(c.pod, c.status) == stageOf(pod, status) {
+		return c
 	}
-	for backoff := conn.Backoff(); ; {
-		options.Follow = read
-		text, err := l.read(l.ctx, pod, options, show)
-		if l.ctx.Err() != nil || apierrors.IsNotFound(err) {
+	c.stop()
+	c.pod, c.status = pod, status
+	c.publish(ErrNoAnswer)
+	if l.options.Follow {
+		l.start(c, c.follow)
+	}
+	return c
+}
+
+// stage is what decides which runs of a container can be read, and how.
+type stage struct {
+	restarts                  int32
+	running, waiting, deleted bool
+}
+
+func stageOf(pod *corev1.Pod, status corev1.ContainerStatus) stage {
+	return stage{status.RestartCount, status.State.Running != nil, status.State.Waiting != nil, pod.DeletionTimestamp != nil}
+}
+
+// ReadOnceMore ends the following, and reads each log a last time, since a stream can stall unnoticed. A log that has
+// yet to answer gets little more time, or none. It calls done after each change, until that returns true or all are read.
+func (l *Logs) ReadOnceMore(done func() bool) {
+	l.options.Follow = false
+	for _, c := range l.present {
+		stalled, limit := c.stalled(), lastReadLimit
+		if c.unanswered() {
+			limit = stallLimit
+		}
+		c.stop()
+		if !stalled {
+			c.publish(ErrNoAnswer)
+			l.start(c, func(ctx context.Context) { c.readOnce(ctx, limit) })
+		}
+	}
+	for {
+		allRead := l.reading.Load() == 0
+		if done() || allRead {
 			return
 		}
-		update(text, err)
-		l.grown()
-		// A stream ends when its container does, and when it is cut.
-		if read = read || err == nil; read && !running || !conn.Sleep(l.ctx, backoff.Step()) {
-			return
-		}
+		<-l.changed
 	}
 }
 
-// read returns a log without its timestamps. While following, it shows the text each time it has caught up.
-func (l *Logs) read(ctx context.Context, pod *corev1.Pod, options corev1.PodLogOptions, show func(string)) (string, error) {
-	if !l.since.IsZero() {
-		// SinceTime is in whole seconds, so the lines' own times settle the rest.
-		options.SinceTime = &metav1.Time{Time: l.since}
+// start hands c to a goroutine, until c.stop returns.
+func (l *Logs) start(c *container, read func(context.Context)) {
+	ctx, cancel := context.WithCancel(l.ctx)
+	done := make(chan struct{})
+	c.started, c.stop = time.Now(), func() {
+		cancel()
+		<-done
 	}
-	var text strings.Builder
-	from := source{l.conn.Client(), types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}, options}
-	err := from.read(ctx, func(at time.Time, line string) error {
-		if !at.Before(l.since) {
-			text.WriteString(line)
-		}
-		if text.Len() > maxBytes {
-			return errTooLong
-		}
-		if options.Follow {
-			show(text.String())
-		}
-		return nil
-	})
-	if err != nil {
-		return "", err
+	l.reading.Add(1)
+	go func() {
+		defer close(done)
+		read(ctx)
+		l.reading.Add(-1)
+		l.announce()
+	}()
+}
+
+func (l *Logs) announce() {
+	l.options.OnChange()
+	select {
+	case l.changed <- struct{}{}:
+	default:
 	}
-	return text.String(), nil
 }

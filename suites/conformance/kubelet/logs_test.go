@@ -30,7 +30,7 @@ func TestHaveLoggedReadsEachContainer(t *testing.T) {
 func TestHaveLoggedInEveryPodWaitsForTheLast(t *testing.T) {
 	s := stage.New(t)
 	pods, hello := kube.Selector(s.NS, "team=a"), HaveLogged(ContainSubstring("hello"))
-	s.Start(pods, hello.InEveryPod().Now()).Fails()
+	s.Start(pods, hello.InEveryPod().Now()).Errs()
 
 	stage.Create(s, fixture.Pod("loud", fixture.Label("team", "a"), fixture.Print("hello")))
 	quiet := stage.Create(s, fixture.Pod("quiet", fixture.Label("team", "a")))
