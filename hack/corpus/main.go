@@ -70,9 +70,9 @@ func score(corpus io.Reader, mistakes io.Writer) (healthy, unhealthy tally, err 
 		objection := objectionTo(object)
 		t, wrong := &unhealthy, objection == ""
 		switch {
-		case scheme.Scheme.IsGroupRegistered(c.Group):
+		case isBuiltIn(c.Group):
 			continue
-		case c.Health == "Healthy" && object.GetDeletionTimestamp() == nil:
+		case c.Health == "Healthy" && object.GetDeletionTimestamp() == nil && !contradictsItsSpec(object):
 			t, wrong = &healthy, objection != ""
 		case c.Health != "Progressing" && c.Health != "Degraded":
 			continue
@@ -87,6 +87,17 @@ func score(corpus io.Reader, mistakes io.Writer) (healthy, unhealthy tally, err 
 		err = errors.New("it needs both healthy and unhealthy objects")
 	}
 	return healthy, unhealthy, err
+}
+
+func isBuiltIn(group string) bool {
+	return scheme.Scheme.IsGroupRegistered(group) || group == "apiextensions.k8s.io" || group == "apiregistration.k8s.io"
+}
+
+// contradictsItsSpec reports whether an object has another number of replicas than it asks for. No verdict on pods may pass that.
+func contradictsItsSpec(object *unstructured.Unstructured) bool {
+	asked, hasSpec, _ := unstructured.NestedInt64(object.Object, "spec", "replicas")
+	reported, hasStatus, _ := unstructured.NestedInt64(object.Object, "status", "replicas")
+	return hasSpec && hasStatus && asked != reported
 }
 
 // objectionTo judges by the conventions alone, as for a kind with a status subresource. It returns "" for a pass.

@@ -45,6 +45,9 @@ func jobSetObjection(r reader) string {
 	if why != "" {
 		return why
 	}
+	if len(r.list("status.replicatedJobsStatus")) == 0 {
+		return "it has no status.replicatedJobsStatus yet"
+	}
 	for _, job := range r.list("spec.replicatedJobs") {
 		have := jobSetCounter(r, job, "ready") + jobSetCounter(r, job, "succeeded")
 		if want := job.count("replicas", 1); have < want {

@@ -7,7 +7,7 @@ import (
 )
 
 // deepest is how many fields below status a part may lie.
-const deepest = 3
+const deepest = 2
 
 // part is the status, or an object inside it, such as that of one component.
 type part struct {
