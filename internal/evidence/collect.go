@@ -33,25 +33,22 @@ func (f *Folder) Collect(ctx context.Context, subject Subject) {
 	ctx = conn.Quiet(ctx)
 	s := gather(ctx, f, subject)
 	findings, failed := s.diagnose(subject.failed)
+	withLogs := chooseForLogs(f, findings)
 
-	s.conceal(findings)
+	// Logs and events may repeat the credentials in these objects.
+	for _, object := range s.objects {
+		text.ConcealObject(object.Object)
+	}
+	for _, found := range slices.Concat(findings[:min(len(findings), maxYAMLPods)], withLogs) {
+		text.ConcealObject(found.pod)
+	}
 
 	// What is small and quick goes first, in case time or room runs out.
 	f.writeFailedPods(failed)
 	f.write("events", ".txt", eventsFile(s.events))
 	f.writeObjects(s, findings)
 	f.page.describe(f, subject, s, findings, failed)
-	f.page.Logs = f.writeLogs(ctx, s.cluster.Client(), chooseForLogs(f, findings))
-}
-
-// conceal has the credentials in the scene's objects masked in all that follows: logs and events may repeat them.
-func (s *scene) conceal(findings []finding) {
-	for _, object := range s.objects {
-		text.ConcealObject(object.Object)
-	}
-	for _, found := range findings[:min(len(findings), maxYAMLPods)] {
-		text.ConcealObject(found.pod)
-	}
+	f.writeLogs(ctx, s.cluster.Client(), withLogs)
 }
 
 // diagnose returns the live pods, the most telling first, and every failed pod. Those of the failing assertion
@@ -61,18 +58,17 @@ func (s *scene) diagnose(asserted []workload.FailedPod) ([]finding, []workload.F
 	for _, pod := range asserted {
 		failed[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}] = pod
 	}
-	events := map[types.UID][]corev1.Event{}
-	for _, e := range s.events {
-		events[e.InvolvedObject.UID] = append(events[e.InvolvedObject.UID], e)
-	}
+	events := byObject(s.events)
 	var findings []finding
 	for uid, pod := range s.pods {
 		found := finding{pod: pod, named: s.named[uid], state: verdict.Diagnose(pod, events[uid], s.nodes[pod.Spec.NodeName])}
 		key := types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}
-		if found.report, found.failed = failed[key]; !found.failed {
-			if found.report, found.failed = found.state.Failed(); found.failed {
-				failed[key] = found.report
-			}
+		found.report, found.failed = failed[key]
+		if !found.failed {
+			found.report, found.failed = found.state.Failed()
+		}
+		if found.failed {
+			failed[key] = found.report
 		}
 		findings = append(findings, found)
 	}
@@ -118,9 +114,6 @@ func chooseForLogs(f *Folder, findings []finding) []finding {
 			left++
 		}
 	}
-	for _, found := range chosen {
-		text.ConcealObject(found.pod) // it may lie beyond those of pods.yaml
-	}
 	if left > 0 {
 		f.note("The logs of %d pods are left out: at most %d pods for each cause and controller, %d if healthy, and %d in all.",
 			left, maxPodsPerCause, maxHealthyPods, maxLogPods)
@@ -133,10 +126,6 @@ func (f *Folder) writeFailedPods(failed []workload.FailedPod) {
 	for i := range pods {
 		pods[i].Reason, pods[i].Message = text.Line(pods[i].Reason), text.Clip(pods[i].Message, maxMessage)
 	}
-	content, err := json.MarshalIndent(pods, "", "  ")
-	if err != nil {
-		f.note("failedpods.json is left out: %v", err)
-		return
-	}
+	content, _ := json.MarshalIndent(pods, "", "  ") // strings and numbers always encode
 	f.write("failedpods", ".json", append(content, '\n'))
 }

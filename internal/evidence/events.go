@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/allpods/allpods/internal/text"
 	"github.com/allpods/allpods/internal/verdict"
@@ -22,39 +23,42 @@ func (s *scene) addEvents(ctx context.Context, namespace string, subject Subject
 	if err != nil {
 		return err
 	}
-	if list.Continue != "" {
-		s.folder.note("Only %d events of namespace %s were read.", maxListed, namespace)
-	}
+	s.noteIfCut(list, maxListed, "events", namespace)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.namespaces[namespace] {
+	if !s.whole.Has(namespace) {
 		involved := s.involved(subject)
-		list.Items = slices.DeleteFunc(list.Items, func(e corev1.Event) bool { return !involved[e.InvolvedObject.UID] })
+		list.Items = slices.DeleteFunc(list.Items, func(e corev1.Event) bool { return !involved.Has(e.InvolvedObject.UID) })
 	}
 	s.events = append(s.events, list.Items...)
 	return nil
 }
 
-func (s *scene) involved(subject Subject) map[types.UID]bool {
-	uids := map[types.UID]bool{}
-	for uid := range s.objects {
-		uids[uid] = true
-	}
+func (s *scene) involved(subject Subject) sets.Set[types.UID] {
+	uids := sets.KeySet(s.objects)
 	for uid, pod := range s.pods {
-		uids[uid] = true
+		uids.Insert(uid)
 		for _, owner := range pod.OwnerReferences {
-			uids[owner.UID] = true
+			uids.Insert(owner.UID)
 		}
 	}
 	for _, l := range subject.lanes {
-		uids[l.uid] = true
+		uids.Insert(l.uid)
 	}
 	if subject.verdict != nil {
 		for _, controller := range subject.verdict.Controllers {
-			uids[controller.UID] = true
+			uids.Insert(controller.UID)
 		}
 	}
 	return uids
+}
+
+func byObject(events []corev1.Event) map[types.UID][]corev1.Event {
+	grouped := map[types.UID][]corev1.Event{}
+	for _, e := range events {
+		grouped[e.InvolvedObject.UID] = append(grouped[e.InvolvedObject.UID], e)
+	}
+	return grouped
 }
 
 func isWarning(e corev1.Event) bool { return e.Type == corev1.EventTypeWarning }

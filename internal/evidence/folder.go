@@ -65,16 +65,10 @@ func (f *Folder) Err() error { return f.err }
 
 // Finish writes the report page.
 func (f *Folder) Finish() {
-	f.page.Notes = f.notes
-	for _, path := range f.files {
-		f.page.Files = append(f.page.Files, filepath.Base(path))
-	}
+	f.page.Notes, f.page.Files = f.notes, f.files
 	content, err := f.page.render()
-	if err != nil {
-		f.err = cmp.Or(f.err, err)
-		return
-	}
-	if f.store("report", ".html", content) != "" {
+	f.err = cmp.Or(f.err, err)
+	if err == nil && f.store("report", ".html", content) != "" {
 		last := len(f.files) - 1
 		f.files = slices.Concat(f.files[last:], f.files[:last])
 	}

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/allpods/allpods/internal/conn"
 	"github.com/allpods/allpods/internal/podcache"
@@ -54,43 +55,52 @@ type scene struct {
 	objects map[types.UID]*unstructured.Unstructured
 	pods    map[types.UID]*corev1.Pod
 	named   map[types.UID]bool
-	// namespaces are those with events to read: true for all of them, false for those of the objects above.
-	namespaces map[string]bool
-	events     []corev1.Event
-	nodes      map[string]*corev1.Node
+	// whole has the namespaces that are covered with all that is in them.
+	whole  sets.Set[string]
+	events []corev1.Event
+	nodes  map[string]*corev1.Node
 }
 
 func gather(ctx context.Context, f *Folder, subject Subject) *scene {
 	s := &scene{
-		folder: f, cluster: subject.Cluster, named: map[types.UID]bool{}, namespaces: map[string]bool{},
+		folder: f, cluster: subject.Cluster, named: map[types.UID]bool{}, whole: sets.New[string](),
 		objects: map[types.UID]*unstructured.Unstructured{}, pods: map[types.UID]*corev1.Pod{}, nodes: map[string]*corev1.Node{},
 	}
 	var requests []request
 	for _, namespace := range first(f, subject.namespaces, maxNamespaces, "namespaces are covered") {
 		requests = append(requests, request{"namespace " + namespace, func(ctx context.Context) error { return s.addNamespace(ctx, namespace, false) }})
 	}
+	withEvents := sets.New[string]()
+	cover := func(target conn.Address, named bool) {
+		withEvents.Insert(target.Namespace)
+		requests = append(requests, request{target.String(), func(ctx context.Context) error { return s.addTarget(ctx, target, named) }})
+	}
 	for _, named := range subject.Named {
 		if target, err := s.targetOf(named); err != nil {
 			f.note("A target of WithEvidenceFrom is left out: %v", err)
 		} else {
-			requests = append(requests, s.targetRequest(target, true))
+			cover(target, true)
 		}
 	}
 	for _, target := range first(f, subject.targets, maxTargets, "targets are covered, the latest ones") {
-		requests = append(requests, s.targetRequest(target, false))
+		cover(target, false)
 	}
 	f.runAll(ctx, append(requests, request{"nodes", s.addNodes}))
 
 	requests = nil
+	read := slices.Collect(maps.Values(s.pods))
 	for _, pod := range first(f, subject.failed, maxYAMLPods, "failed pods were looked up") {
-		if !s.hasPod(pod.Namespace, pod.Name) {
+		if !slices.ContainsFunc(read, func(p *corev1.Pod) bool { return p.Namespace == pod.Namespace && p.Name == pod.Name }) {
 			requests = append(requests, request{"pod " + pod.Name, func(ctx context.Context) error { return s.addPod(ctx, pod.Namespace, pod.Name) }})
 		}
 	}
 	f.runAll(ctx, requests)
 
 	requests = nil
-	for _, namespace := range first(f, slices.Sorted(maps.Keys(s.namespaces)), 2*maxNamespaces, "namespaces' events were read") {
+	for _, pod := range s.pods {
+		withEvents.Insert(pod.Namespace)
+	}
+	for _, namespace := range first(f, sets.List(withEvents.Union(s.whole).Delete("")), 2*maxNamespaces, "namespaces' events were read") {
 		requests = append(requests, request{"the events of " + namespace, func(ctx context.Context) error { return s.addEvents(ctx, namespace, subject) }})
 	}
 	f.runAll(ctx, requests)
@@ -107,18 +117,11 @@ func (s *scene) targetOf(named any) (conn.Address, error) {
 	return conn.Address{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName()}, err
 }
 
-func (s *scene) targetRequest(address conn.Address, named bool) request {
-	return request{address.String(), func(ctx context.Context) error {
-		s.addPods(address.Namespace, nil, false)
-		if address.BySelector {
-			return s.addPodsOf(ctx, address, named)
-		}
-		return s.addTarget(ctx, address, named)
-	}}
-}
-
 // addTarget reads the object that an address names, and its pods. It has the pods even if it cannot have the object.
 func (s *scene) addTarget(ctx context.Context, address conn.Address, named bool) error {
+	if address.BySelector {
+		return s.addPodsOf(ctx, address, named)
+	}
 	resource, err := s.cluster.Resolve(ctx, address)
 	switch {
 	case err != nil:
@@ -145,22 +148,20 @@ func (s *scene) addTarget(ctx context.Context, address conn.Address, named bool)
 // addPodsOf judges nothing and tells no observer, so it serves for a target that no wait can judge.
 func (s *scene) addPodsOf(ctx context.Context, address conn.Address, named bool) error {
 	pods, err := wait.Pods(ctx, s.cluster, conn.Name(address))
-	s.addPods(address.Namespace, pods, named)
+	s.addPods(pods, named)
 	return err
 }
 
 func (s *scene) addNamespace(ctx context.Context, namespace string, named bool) error {
 	s.mu.Lock()
-	s.namespaces[namespace] = true
+	s.whole.Insert(namespace)
 	s.mu.Unlock()
 	pods, err := s.cluster.Client().CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{Limit: maxListed})
 	if err != nil {
 		return err
 	}
-	if pods.Continue != "" {
-		s.folder.note("Only the first %d pods of namespace %s were read.", maxListed, namespace)
-	}
-	s.addPods(namespace, pods.Items, named)
+	s.noteIfCut(pods, maxListed, "pods", namespace)
+	s.addPods(pods.Items, named)
 	for _, resource := range workloadResources {
 		list, err := s.cluster.Dynamic().Resource(resource.GroupVersionResource).Namespace(namespace).List(ctx, metav1.ListOptions{Limit: maxTargets})
 		if apierrors.IsForbidden(err) {
@@ -168,9 +169,7 @@ func (s *scene) addNamespace(ctx context.Context, namespace string, named bool) 
 		} else if err != nil {
 			return err
 		}
-		if list.GetContinue() != "" {
-			s.folder.note("Only the first %d %s of namespace %s were read.", maxTargets, resource.Resource, namespace)
-		}
+		s.noteIfCut(list, maxTargets, resource.Resource, namespace)
 		s.addObjects(list.Items...)
 	}
 	return nil
@@ -179,32 +178,21 @@ func (s *scene) addNamespace(ctx context.Context, namespace string, named bool) 
 func (s *scene) addPod(ctx context.Context, namespace, name string) error {
 	pod, err := s.cluster.Client().CoreV1().Pods(namespace).Get(ctx, name, metav1.GetOptions{})
 	if err == nil {
-		s.addPods(namespace, []corev1.Pod{*pod}, false)
+		s.addPods([]corev1.Pod{*pod}, false)
 	}
 	return err
 }
 
-func (s *scene) hasPod(namespace, name string) bool {
-	for _, pod := range s.pods {
-		if pod.Name == name && pod.Namespace == namespace {
-			return true
-		}
+func (s *scene) noteIfCut(list metav1.ListInterface, limit int, what, namespace string) {
+	if list.GetContinue() != "" {
+		s.folder.note("Only the first %d %s of namespace %s were read.", limit, what, namespace)
 	}
-	return false
 }
 
-// addPods also marks namespace, and those of the pods, as having events to read.
-func (s *scene) addPods(namespace string, pods []corev1.Pod, named bool) {
+func (s *scene) addPods(pods []corev1.Pod, named bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	mark := func(namespace string) {
-		if _, known := s.namespaces[namespace]; !known && namespace != "" {
-			s.namespaces[namespace] = false
-		}
-	}
-	mark(namespace)
 	for i, pod := range pods {
-		mark(pod.Namespace)
 		s.pods[pod.UID] = &pods[i]
 		s.named[pod.UID] = s.named[pod.UID] || named
 	}
@@ -223,8 +211,7 @@ func (s *scene) addNodes(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	// No other request touches the nodes.
 	for i, node := range nodes.Items {
 		s.nodes[node.Name] = &nodes.Items[i]
 	}

@@ -7,15 +7,13 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/conn"
+	"github.com/allpods/allpods/internal/podcache"
 	"github.com/allpods/allpods/internal/verdict"
 )
 
@@ -92,7 +90,8 @@ func (h *history) see(pod workload.PodState, at time.Time) {
 	defer h.mu.Unlock()
 	l := h.lanes[pod.UID]
 	if l == nil {
-		if h.full = len(h.lanes) == maxLanes; h.full {
+		if len(h.lanes) == maxLanes {
+			h.full = true
 			return
 		}
 		if h.lanes == nil {
@@ -133,49 +132,32 @@ func (h *history) snapshot() (lanes []lane, full bool) {
 }
 
 // follow feeds the history from one watch until ctx ends. Without access to pods, it stays empty.
-func (h *history) follow(ctx context.Context, client kubernetes.Interface, namespace string) {
-	pods := client.CoreV1().Pods(namespace)
-	source := &cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			return pods.List(ctx, options)
-		},
-		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			return pods.Watch(ctx, options)
-		},
-	}
+func (h *history) follow(ctx context.Context, cluster *podcache.Cluster, namespace string) {
+	source := cache.NewListWatchFromClient(cluster.Client().CoreV1().RESTClient(), "pods", namespace, fields.Everything())
 	cache.NewReflector(source, &corev1.Pod{}, historyStore{h}, 0).RunWithContext(conn.Quiet(ctx))
 }
 
-// historyStore lets a reflector write to a history.
+// historyStore lets a reflector write to a history. The reflector passes it nothing but pods.
 type historyStore struct{ *history }
 
 func (s historyStore) Add(object any) error { return s.Update(object) }
 func (historyStore) Resync() error          { return nil }
 
 func (s historyStore) Update(object any) error {
-	if pod, ok := object.(*corev1.Pod); ok {
-		s.see(verdict.Diagnose(pod, nil, nil), time.Now())
-	}
+	s.see(verdict.Diagnose(object.(*corev1.Pod), nil, nil), time.Now())
 	return nil
 }
 
 func (s historyStore) Delete(object any) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if pod, ok := object.(*corev1.Pod); ok && s.lanes[pod.UID] != nil {
-		l := s.lanes[pod.UID]
-		l.add(step{at: time.Now(), phase: deleted, restarts: l.last().restarts})
-	}
+	s.end(func(uid types.UID) bool { return uid == object.(*corev1.Pod).UID }, time.Now())
 	return nil
 }
 
 func (s historyStore) Replace(objects []any, _ string) error {
 	present := map[types.UID]bool{}
 	for _, object := range objects {
-		if pod, ok := object.(*corev1.Pod); ok {
-			present[pod.UID] = true
-			s.see(verdict.Diagnose(pod, nil, nil), time.Now())
-		}
+		present[object.(*corev1.Pod).UID] = true
+		_ = s.Update(object) // it never fails
 	}
 	s.end(func(uid types.UID) bool { return !present[uid] }, time.Now())
 	return nil

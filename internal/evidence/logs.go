@@ -24,40 +24,46 @@ type containerLog struct {
 	of        finding
 	container string
 	previous  bool
-	// notStarted is the reason that it has no log yet.
-	notStarted string
+	// notStarted is set if it has no log yet. Its text then says why.
+	notStarted bool
 	text       string
 }
 
 // writeLogs fetches side by side and writes in order, so that the size limit cuts the least telling.
-func (f *Folder) writeLogs(ctx context.Context, client kubernetes.Interface, findings []finding) []logTail {
+func (f *Folder) writeLogs(ctx context.Context, client kubernetes.Interface, findings []finding) {
 	var logs []*containerLog
 	var requests []request
 	for _, found := range findings {
 		for _, log := range logsOf(found) {
 			logs = append(logs, log)
-			if log.notStarted == "" {
+			if !log.notStarted {
 				requests = append(requests, request{log.String(), func(ctx context.Context) error { return log.fetch(ctx, client) }})
 			}
 		}
 	}
 	f.runAll(ctx, requests)
 
-	var tails []logTail
+	opened := 0
 	for _, log := range logs {
-		extension := ".log"
+		if log.text == "" {
+			continue // a note says why
+		}
+		extension, title := ".log", log.of.pod.Name+" · "+log.container
 		if log.previous {
-			extension = ".previous.log"
+			extension, title = ".previous.log", title+" · previous run"
 		}
-		if log.notStarted != "" {
-			log.text = remark("the container has not started: %s", log.notStarted)
+		open := log.likelyHoldsCause() && opened < pageOpenLogs
+		if open {
+			opened++
 		}
-		if log.text != "" {
-			file := f.write(log.of.pod.Name+"-"+log.container, extension, []byte(log.text))
-			tails = append(tails, newLogTail(log, file))
-		}
+		file := f.write(log.of.pod.Name+"-"+log.container, extension, []byte(log.text))
+		f.page.Logs = append(f.page.Logs, logTail{Title: title, File: file, Text: lastLines(log.text), Open: open})
 	}
-	return tails
+}
+
+func (l *containerLog) likelyHoldsCause() bool {
+	isFirstOfItsCause := l.of.failed && l.of.rank == 0
+	return isFirstOfItsCause && !l.notStarted && cmp.Or(l.of.state.Cause.Container, l.container) == l.container
 }
 
 func logsOf(found finding) []*containerLog {
@@ -73,7 +79,7 @@ func logsOf(found finding) []*containerLog {
 		if status := statuses[container.Name]; status.RestartCount > 0 || status.LastTerminationState.Terminated != nil {
 			logs = append(logs, &containerLog{of: found, container: container.Name, previous: true})
 		} else if waiting := status.State.Waiting; waiting != nil {
-			current.notStarted = strings.TrimSpace("waiting " + waiting.Reason)
+			current.notStarted, current.text = true, remark("the container has not started: %s", strings.TrimSpace("waiting "+waiting.Reason))
 		}
 	}
 	return logs

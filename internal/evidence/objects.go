@@ -54,22 +54,18 @@ type nodeSummary struct {
 // hosts names the pods' nodes. Any node may be why a pod has none.
 func (s *scene) hosts(findings []finding) []string {
 	var names []string
-	seen := map[string]bool{}
-	add := func(name string) {
-		if !seen[name] && s.nodes[name] != nil {
-			names = append(names, name)
-		}
-		seen[name] = true
-	}
 	for _, found := range findings {
-		add(found.pod.Spec.NodeName)
+		names = append(names, found.pod.Spec.NodeName)
 	}
-	if seen[""] {
-		for _, name := range slices.Sorted(maps.Keys(s.nodes)) {
-			add(name)
-		}
+	if slices.Contains(names, "") {
+		names = append(names, slices.Sorted(maps.Keys(s.nodes))...)
 	}
-	return names
+	unlisted := maps.Clone(s.nodes)
+	return slices.DeleteFunc(names, func(name string) bool {
+		node := unlisted[name]
+		delete(unlisted, name)
+		return node == nil
+	})
 }
 
 func (f *Folder) writeYAML(stem string, objects []any) {

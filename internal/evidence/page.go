@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	_ "embed"
-	"fmt"
 	"html/template"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -28,10 +28,6 @@ const (
 
 //go:embed report.html.tmpl
 var pageSource string
-
-func newPageTemplate() (*template.Template, error) {
-	return template.New("report").Funcs(template.FuncMap{"line": text.Line}).Parse(pageSource)
-}
 
 // page is the data of report.html.
 type page struct {
@@ -114,16 +110,6 @@ func causesOf(failed []workload.FailedPod, findings []finding) []cause {
 	return causes
 }
 
-func newLogTail(log *containerLog, file string) logTail {
-	title := fmt.Sprintf("%s · %s", log.of.pod.Name, log.container)
-	if log.previous {
-		title += " · previous run"
-	}
-	culprit := log.of.state.Cause.Container
-	open := log.of.failed && log.of.rank == 0 && log.notStarted == "" && (culprit == "" || culprit == log.container)
-	return logTail{Title: title, File: file, Text: lastLines(log.text), Open: open}
-}
-
 func lastLines(words string) string {
 	lines := slices.Collect(strings.Lines(words))
 	tail := strings.Join(lines[max(0, len(lines)-pageTailLines):], "")
@@ -136,19 +122,8 @@ func lastLines(words string) string {
 
 func (p page) render() ([]byte, error) {
 	p.Message = text.Clip(p.Message, pageMessageBytes)
-	p.Logs = slices.Clone(p.Logs)
-	open := 0
-	for i := range p.Logs {
-		if p.Logs[i].Open {
-			open++
-			p.Logs[i].Open = open <= pageOpenLogs
-		}
-	}
-	layout, err := newPageTemplate()
-	if err != nil {
-		return nil, err
-	}
+	layout := template.Must(template.New("report").Funcs(template.FuncMap{"line": text.Line, "base": filepath.Base}).Parse(pageSource))
 	var out bytes.Buffer
-	err = layout.Execute(&out, p)
+	err := layout.Execute(&out, p)
 	return out.Bytes(), err
 }

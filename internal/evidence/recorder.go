@@ -62,7 +62,7 @@ func (r *Recorder) Watch(cluster *podcache.Cluster, namespace string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.namespaces = append(r.namespaces, watched)
-	go watched.history.follow(ctx, cluster.Client(), namespace)
+	go watched.history.follow(ctx, cluster, namespace)
 }
 
 // Unwatch ends the watch. The namespace is covered to the end of the attempt, whose clean-up may yet fail.

@@ -2,7 +2,8 @@ package evidence
 
 import (
 	"context"
-	"sync"
+
+	"k8s.io/client-go/util/workqueue"
 )
 
 type request struct {
@@ -12,25 +13,20 @@ type request struct {
 
 // runAll makes a few requests at a time, each under its own limit, and notes those that fail.
 func (f *Folder) runAll(ctx context.Context, requests []request) {
-	slots := make(chan struct{}, parallelRequests)
-	var all sync.WaitGroup
-	for _, r := range requests {
-		slots <- struct{}{}
-		all.Go(func() {
-			defer func() { <-slots }()
-			defer f.survive(r.what)
-			if ctx.Err() != nil {
-				f.note("Collection was cut short: %v.", context.Cause(ctx))
-				return
-			}
-			ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-			defer cancel()
-			if err := r.run(ctx); err != nil {
-				f.note("Could not read %s: %v", r.what, err)
-			}
-		})
-	}
-	all.Wait()
+	// ctx does not stop the loop, so that a request that is left out is noted.
+	workqueue.ParallelizeUntil(context.Background(), parallelRequests, len(requests), func(i int) {
+		r := requests[i]
+		defer f.survive(r.what)
+		if ctx.Err() != nil {
+			f.note("Collection was cut short: %v.", context.Cause(ctx))
+			return
+		}
+		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+		defer cancel()
+		if err := r.run(ctx); err != nil {
+			f.note("Could not read %s: %v", r.what, err)
+		}
+	})
 }
 
 // survive is deferred. A panic would kill the process, with the spec's failure unreported and its cluster alive.

@@ -35,12 +35,7 @@ type timeline struct {
 	// Rows are shown at once, and More on request.
 	Rows, More []row
 	// Counts says how many pods ended in each phase.
-	Counts []phaseCount
-}
-
-type phaseCount struct {
-	Phase phase
-	Count int
+	Counts []string
 }
 
 type row struct {
@@ -89,10 +84,7 @@ func drawTimeline(f *Folder, lanes []*lane, events []corev1.Event, failedPods []
 	if start.IsZero() {
 		start = end.Add(-5 * time.Minute)
 	}
-	t := timeline{start: start, end: end}
-	if end.Sub(start) < time.Second {
-		t.start = end.Add(-time.Second)
-	}
+	t := timeline{start: end.Add(-max(end.Sub(start), time.Second)), end: end}
 	t.drawTicks()
 
 	failed := map[[2]string]bool{}
@@ -108,16 +100,14 @@ func drawTimeline(f *Folder, lanes []*lane, events []corev1.Event, failedPods []
 	})
 	t.count(lanes)
 
-	byPod := map[types.UID][]corev1.Event{}
-	for _, e := range events {
-		byPod[e.InvolvedObject.UID] = append(byPod[e.InvolvedObject.UID], e)
-	}
+	byPod := byObject(events)
 	for i, l := range first(f, lanes, pageLanes, "pods have a lane, the troubled ones first") {
 		if l.cut {
 			f.note("A lane shows at most %d changes: the first and the last ones.", maxLaneSteps)
 		}
 		r := t.drawRow(l, mostTelling(byPod[l.uid], pageLaneEvents), c)
-		if r.Failed = isFailed(l); i < pageOpenLanes {
+		r.Failed = isFailed(l)
+		if i < pageOpenLanes {
 			t.Rows = append(t.Rows, r)
 		} else {
 			t.More = append(t.More, r)
@@ -137,7 +127,7 @@ func (t *timeline) count(lanes []*lane) {
 	}
 	for _, p := range []phase{failing, pending, running, terminating, ready, succeeded, deleted} {
 		if counts[p] > 0 {
-			t.Counts = append(t.Counts, phaseCount{p, counts[p]})
+			t.Counts = append(t.Counts, fmt.Sprintf("%d %s", counts[p], p))
 		}
 	}
 }

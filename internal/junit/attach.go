@@ -41,7 +41,7 @@ func (a Attachments) String() string {
 func Attach(report types.Report) types.Report {
 	paths := pathsBySpec(report)
 	report.SpecReports = slices.Clone(report.SpecReports)
-	makeInert(reflect.ValueOf(&report.SpecialSuiteFailureReasons).Elem())
+	rewrite(reflect.ValueOf(&report.SpecialSuiteFailureReasons).Elem(), text.Block)
 	for i := range report.SpecReports {
 		spec := &report.SpecReports[i]
 		var markers strings.Builder

@@ -15,7 +15,7 @@ import (
 func inertSpec(spec types.SpecReport) types.SpecReport {
 	written, entries := spec.CapturedGinkgoWriterOutput, slices.Clone(spec.ReportEntries)
 	spec.CapturedGinkgoWriterOutput, spec.CapturedStdOutErr, spec.ReportEntries = "", "", nil
-	makeInert(reflect.ValueOf(&spec).Elem())
+	rewrite(reflect.ValueOf(&spec).Elem(), text.Block)
 
 	spec.LeafNodeText = text.Line(spec.LeafNodeText)
 	for i, container := range spec.ContainerHierarchyTexts {
@@ -29,26 +29,26 @@ func inertSpec(spec types.SpecReport) types.SpecReport {
 	return spec
 }
 
-// makeInert passes each string below v through the gate. It goes by reflection so that no field of Ginkgo's reports is
+// rewrite passes each string below v through change. It goes by reflection so that no field of Ginkgo's reports is
 // missed, a later version's included, and copies what v points to, which the caller's report shares.
-func makeInert(v reflect.Value) {
+func rewrite(v reflect.Value, change func(string) string) {
 	switch {
 	case !v.CanSet() || v.IsZero():
 	case v.Kind() == reflect.String:
-		v.SetString(text.Block(v.String()))
+		v.SetString(change(v.String()))
 	case v.Kind() == reflect.Pointer:
 		copied := reflect.New(v.Type().Elem())
 		copied.Elem().Set(v.Elem())
 		v.Set(copied)
-		makeInert(v.Elem())
+		rewrite(v.Elem(), change)
 	case v.Kind() == reflect.Slice:
 		v.Set(reflect.AppendSlice(reflect.Zero(v.Type()), v))
 		for i := range v.Len() {
-			makeInert(v.Index(i))
+			rewrite(v.Index(i), change)
 		}
 	case v.Kind() == reflect.Struct:
 		for i := range v.NumField() {
-			makeInert(v.Field(i))
+			rewrite(v.Field(i), change)
 		}
 	}
 }

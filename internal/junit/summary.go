@@ -36,10 +36,10 @@ func Summary(report types.Report) string {
 	}
 	paths, failures := pathsBySpec(report), 0
 	for i, spec := range report.SpecReports {
-		if !spec.Failed() {
-			continue
+		if spec.Failed() {
+			failures++
 		}
-		if failures++; failures > summaryFailures {
+		if !spec.Failed() || failures > summaryFailures {
 			continue
 		}
 		fmt.Fprintf(&out, "<h4>%s</h4>\n<pre>%s</pre>\n\n", inert(Title(spec)), inertLines(FailureText(spec)))

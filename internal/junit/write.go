@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"slices"
 
@@ -77,26 +78,13 @@ func read(path string) (suites reporters.JUnitTestSuites, err error) {
 
 // clean leaves system-out alone: [Attach] has cleaned it, and its markers are the real ones.
 func clean(test *reporters.JUnitTestCase) {
-	texts := []*string{&test.Name, &test.Classname, &test.SystemErr}
-	if test.Failure != nil {
-		texts = append(texts, &test.Failure.Message, &test.Failure.Description)
-	}
-	if test.Error != nil {
-		texts = append(texts, &test.Error.Message, &test.Error.Description)
-	}
-	if test.Skipped != nil {
-		texts = append(texts, &test.Skipped.Message)
-	}
 	if all := test.Properties; all != nil {
 		all.Properties = slices.DeleteFunc(all.Properties, func(p reporters.JUnitProperty) bool { return p.Name == EntryName })
-		for i := range all.Properties {
-			texts = append(texts, &all.Properties[i].Name, &all.Properties[i].Value)
-		}
 		if len(all.Properties) == 0 {
 			test.Properties = nil
 		}
 	}
-	for _, words := range texts {
-		*words = text.Block(colourLitter.ReplaceAllString(*words, ""))
-	}
+	output, status := test.SystemOut, test.Status
+	rewrite(reflect.ValueOf(test).Elem(), func(s string) string { return text.Block(colourLitter.ReplaceAllString(s, "")) })
+	test.SystemOut, test.Status = output, status
 }
