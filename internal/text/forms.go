@@ -29,8 +29,8 @@ type form struct {
 
 var (
 	credentialHints = []string{"pass", "pwd", "token", "secret", "ikey", "skey", "ekey", "tkey", "_key", "-key", ".key"}
-	// A setting, a path, a namespace and name, a variable, or a mask.
-	notAValue = `(?i:true|false|null|<?nil>?|none)[,;})\]]*$|/[a-z][a-z/._-]*:?$|[a-z][a-z\d-]*/[a-z][a-z.-]*$|\$[({]|[{\[]|\*+$|\(masked\)`
+	// A setting, a path, a namespace and name, a variable, a type as Gomega prints it, or a mask.
+	notAValue = `(?i:true|false|null|<?nil>?|none)[,;})\]]*$|/[a-z][a-z/._-]*:?$|[a-z][a-z\d-]*/[a-z][a-z.-]*$|\$[({]|[{\[]|<(?:string>|\[\]|map\[)|\*+$|\(masked\)`
 
 	// userInfo reaches to a URL's last @, since people put @ and / in passwords without escaping them.
 	userInfo = form{
@@ -48,7 +48,7 @@ var (
 			regexp.MustCompile(`(?i)authorization\\?["']?[:=] ?[\["'\\]*(?:(?:bearer|basic|token|apikey) +([^\s"'\\\]]+)|([\w+/=.-]*\d[\w+/=.-]{7,}))`), nil,
 		},
 		{[]string{"bearer "}, regexp.MustCompile(`(?i)bearer ([\w+/=.~-]{8,})`), regexp.MustCompile(`^[A-Za-z]{1,14}\.?$`)},
-		{credentialHints, regexp.MustCompile(`(?i)` + credentialWord + `(?:=| = |\\?": ?)` + quotedOrBare), regexp.MustCompile(`^(?:` + notAValue + `)`)},
+		{credentialHints, regexp.MustCompile(`(?i)` + credentialWord + `(?:=| = |\\?": ?(?:<string>)?)` + quotedOrBare), regexp.MustCompile(`^(?:` + notAValue + `)`)},
 		// A line of YAML.
 		{credentialHints, regexp.MustCompile(`(?i)^[\s-]*[\w.-]*` + credentialWord + `: +([^\s"']+)\s*$`), regexp.MustCompile(`^(?:` + notAValue + `|[|>])`)},
 		// Elsewhere, after a colon or a flag, a word is more likely prose: "cannot get token: connection refused".

@@ -114,7 +114,7 @@ func TestCredentialsAreMaskedByTheirForm(t *testing.T) {
 	for _, form := range []string{
 		"https://%s@example.com", "root:%s@tcp(db:3306)/shop", "Authorization: Bearer %s", `"Authorization":["Basic %s"]`, "sent bearer %s.x",
 		"DB_PASSWORD=%s next", "?access_token=%s&a=b", `{"password":"%s"}`, `{\"apiKey\": \"%s\"}`, "password: %s", "password = '%s'",
-		"kubeadm join --token %s --v=6", "[redis-server --requirepass %s ]", "client-key-data: %s",
+		"kubeadm join --token %s --v=6", "[redis-server --requirepass %s ]", "client-key-data: %s", `"password": <string>"%s",`,
 	} {
 		g.Expect(text.Line(fmt.Sprintf(form, "x9Zq-41ab"))).To(Equal(strings.TrimSuffix(fmt.Sprintf(form, text.Masked), ".x")))
 	}
