@@ -16,8 +16,8 @@ import (
 	"github.com/allpods/allpods/internal/verdict"
 )
 
-// finding is one pod that still exists, and what is wrong with it.
-type finding struct {
+// examinedPod is one pod that still exists, and what is wrong with it.
+type examinedPod struct {
 	pod    *corev1.Pod
 	state  workload.PodState
 	report workload.FailedPod
@@ -29,39 +29,39 @@ type finding struct {
 
 // Collect saves the evidence of subject. It blocks until that is done or ctx ends, and keeps what it has by then.
 func (f *Folder) Collect(ctx context.Context, subject Subject) {
-	defer f.survive("the cluster")
+	defer f.notePanic("the cluster")
 	ctx = conn.Quiet(ctx)
 	s := gather(ctx, f, subject)
-	findings, failed := s.diagnose(subject.failed)
-	withLogs := chooseForLogs(f, findings)
+	examined, failed := s.diagnose(subject.failed)
+	withLogs := chooseForLogs(f, examined)
 
 	// Logs and events may repeat the credentials in these objects.
 	for _, object := range s.objects {
 		text.ConcealObject(object.Object)
 	}
-	for _, found := range slices.Concat(findings[:min(len(findings), maxYAMLPods)], withLogs) {
+	for _, found := range slices.Concat(examined[:min(len(examined), maxYAMLPods)], withLogs) {
 		text.ConcealObject(found.pod)
 	}
 
 	// What is small and quick goes first, in case time or room runs out.
 	f.writeFailedPods(failed)
 	f.write("events", ".txt", eventsFile(s.events))
-	f.writeObjects(s, findings)
-	f.page.describe(f, subject, s, findings, failed)
+	f.writeObjects(s, examined)
+	f.page.describe(f, subject, s, examined, failed)
 	f.writeLogs(ctx, s.cluster.Client(), withLogs)
 }
 
-// diagnose returns the live pods, the most telling first, and every failed pod. Those of the failing assertion
+// diagnose returns the live pods, the most useful first, and every failed pod. Those of the failing assertion
 // keep its verdict: they may have changed or gone since, and only it can tell an outdated pod from a good one.
-func (s *scene) diagnose(asserted []workload.FailedPod) ([]finding, []workload.FailedPod) {
+func (s *clusterState) diagnose(asserted []workload.FailedPod) ([]examinedPod, []workload.FailedPod) {
 	failed := map[types.NamespacedName]workload.FailedPod{}
 	for _, pod := range asserted {
 		failed[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}] = pod
 	}
 	events := byObject(s.events)
-	var findings []finding
+	var examined []examinedPod
 	for uid, pod := range s.pods {
-		found := finding{pod: pod, named: s.named[uid], state: verdict.Diagnose(pod, events[uid], s.nodes[pod.Spec.NodeName])}
+		found := examinedPod{pod: pod, named: s.named[uid], state: verdict.Diagnose(pod, events[uid], s.nodes[pod.Spec.NodeName])}
 		key := types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}
 		found.report, found.failed = failed[key]
 		if !found.failed {
@@ -70,35 +70,35 @@ func (s *scene) diagnose(asserted []workload.FailedPod) ([]finding, []workload.F
 		if found.failed {
 			failed[key] = found.report
 		}
-		findings = append(findings, found)
+		examined = append(examined, found)
 	}
-	rank(findings)
-	return findings, slices.SortedFunc(maps.Values(failed), func(a, b workload.FailedPod) int {
+	rank(examined)
+	return examined, slices.SortedFunc(maps.Values(failed), func(a, b workload.FailedPod) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 }
 
 // rank sorts so that any limit keeps one pod of each cause, and the suite's own, before a second of any.
-func rank(findings []finding) {
-	slices.SortFunc(findings, func(a, b finding) int {
+func rank(examined []examinedPod) {
+	slices.SortFunc(examined, func(a, b examinedPod) int {
 		return cmp.Or(trueFirst(a.failed, b.failed), cmp.Compare(verdict.OutlookOf(b.state), verdict.OutlookOf(a.state)),
 			cmp.Compare(b.state.Restarts, a.state.Restarts), cmp.Compare(a.pod.Namespace, b.pod.Namespace), cmp.Compare(a.pod.Name, b.pod.Name))
 	})
 	seen := map[[3]string]int{}
-	for i, found := range findings {
+	for i, found := range examined {
 		like := [3]string{found.pod.Namespace, found.state.ControlledBy, found.report.Reason}
-		findings[i].rank = seen[like]
+		examined[i].rank = seen[like]
 		seen[like]++
 	}
-	slices.SortStableFunc(findings, func(a, b finding) int {
+	slices.SortStableFunc(examined, func(a, b examinedPod) int {
 		return cmp.Or(trueFirst(a.failed || a.named, b.failed || b.named), cmp.Compare(a.rank, b.rank))
 	})
 }
 
-func chooseForLogs(f *Folder, findings []finding) []finding {
-	var chosen []finding
+func chooseForLogs(f *Folder, examined []examinedPod) []examinedPod {
+	var chosen []examinedPod
 	named, left := 0, 0
-	for _, found := range findings {
+	for _, found := range examined {
 		limit := maxHealthyPods
 		if found.failed || found.named {
 			limit = maxPodsPerCause
@@ -122,7 +122,7 @@ func chooseForLogs(f *Folder, findings []finding) []finding {
 }
 
 func (f *Folder) writeFailedPods(failed []workload.FailedPod) {
-	pods := append([]workload.FailedPod{}, first(f, failed, maxFailedPods, "failed pods are in failedpods.json")...)
+	pods := append([]workload.FailedPod{}, atMost(f, failed, maxFailedPods, "failed pods are in failedpods.json")...)
 	for i := range pods {
 		pods[i].Reason, pods[i].Message = text.Line(pods[i].Reason), text.Clip(pods[i].Message, maxMessage)
 	}

@@ -18,7 +18,7 @@ import (
 )
 
 // addEvents reads a namespace's events. In one that the spec shares with others, it keeps those of the subject.
-func (s *scene) addEvents(ctx context.Context, namespace string, subject Subject) error {
+func (s *clusterState) addEvents(ctx context.Context, namespace string, subject Subject) error {
 	list, err := s.cluster.Client().CoreV1().Events(namespace).List(ctx, metav1.ListOptions{Limit: maxListed})
 	if err != nil {
 		return err
@@ -34,7 +34,7 @@ func (s *scene) addEvents(ctx context.Context, namespace string, subject Subject
 	return nil
 }
 
-func (s *scene) involved(subject Subject) sets.Set[types.UID] {
+func (s *clusterState) involved(subject Subject) sets.Set[types.UID] {
 	uids := sets.KeySet(s.objects)
 	for uid, pod := range s.pods {
 		uids.Insert(uid)
@@ -65,8 +65,8 @@ func isWarning(e corev1.Event) bool { return e.Type == corev1.EventTypeWarning }
 
 func byTime(a, b corev1.Event) int { return verdict.CompareEvents(&a, &b) }
 
-// mostTelling returns up to limit events in order of time. Warnings are kept first, then the newest.
-func mostTelling(events []corev1.Event, limit int) []corev1.Event {
+// mostUseful returns up to limit events in order of time. Warnings are kept first, then the newest.
+func mostUseful(events []corev1.Event, limit int) []corev1.Event {
 	events = slices.Clone(events)
 	slices.SortFunc(events, func(a, b corev1.Event) int { return cmp.Or(trueFirst(isWarning(a), isWarning(b)), byTime(b, a)) })
 	events = events[:min(len(events), limit)]
@@ -105,7 +105,7 @@ func eventsFile(events []corev1.Event) []byte {
 	if len(events) == 0 {
 		out.WriteString("[allpods: no events were found]\n")
 	}
-	for _, e := range mostTelling(events, maxEvents) {
+	for _, e := range mostUseful(events, maxEvents) {
 		object := e.InvolvedObject
 		out.WriteString(text.Line(fmt.Sprintf("%s  %-7s  %s %s/%s  %s",
 			verdict.LastSeen(&e).UTC().Format(time.RFC3339), e.Type, object.Kind, e.Namespace, object.Name, eventText(e))) + "\n")

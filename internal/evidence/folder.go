@@ -112,8 +112,8 @@ func (f *Folder) store(stem, extension string, content []byte) string {
 	return filepath.Base(path)
 }
 
-// first returns at most limit items, and notes how many it left out.
-func first[T any](f *Folder, items []T, limit int, what string) []T {
+// atMost returns at most limit items, and notes how many it left out.
+func atMost[T any](f *Folder, items []T, limit int, what string) []T {
 	if len(items) <= limit {
 		return items
 	}

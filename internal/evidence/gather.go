@@ -1,5 +1,8 @@
 package evidence
 
+// This file reads the cluster after a failure. It goes by the API server and the pod cache, never by a verdict, so that
+// it works for a target that cannot be judged. A request that fails becomes a note, and the others go on.
+
 import (
 	"context"
 	"errors"
@@ -46,8 +49,8 @@ func CheckTarget(target any) error {
 	return fmt.Errorf("this %T names nothing: pass kube.Ref, kube.Selector or a pointer to an object", target)
 }
 
-// scene is what the API server says of a subject now.
-type scene struct {
+// clusterState is what the API server says of a subject now.
+type clusterState struct {
 	folder  *Folder
 	cluster *podcache.Cluster
 
@@ -61,13 +64,13 @@ type scene struct {
 	nodes  map[string]*corev1.Node
 }
 
-func gather(ctx context.Context, f *Folder, subject Subject) *scene {
-	s := &scene{
+func gather(ctx context.Context, f *Folder, subject Subject) *clusterState {
+	s := &clusterState{
 		folder: f, cluster: subject.Cluster, named: map[types.UID]bool{}, whole: sets.New[string](),
 		objects: map[types.UID]*unstructured.Unstructured{}, pods: map[types.UID]*corev1.Pod{}, nodes: map[string]*corev1.Node{},
 	}
 	var requests []request
-	for _, namespace := range first(f, subject.namespaces, maxNamespaces, "namespaces are covered") {
+	for _, namespace := range atMost(f, subject.namespaces, maxNamespaces, "namespaces are covered") {
 		requests = append(requests, request{"namespace " + namespace, func(ctx context.Context) error { return s.addNamespace(ctx, namespace, false) }})
 	}
 	withEvents := sets.New[string]()
@@ -82,14 +85,14 @@ func gather(ctx context.Context, f *Folder, subject Subject) *scene {
 			cover(target, true)
 		}
 	}
-	for _, target := range first(f, subject.targets, maxTargets, "targets are covered, the latest ones") {
+	for _, target := range atMost(f, subject.targets, maxTargets, "targets are covered, the latest ones") {
 		cover(target, false)
 	}
 	f.runAll(ctx, append(requests, request{"nodes", s.addNodes}))
 
 	requests = nil
 	read := slices.Collect(maps.Values(s.pods))
-	for _, pod := range first(f, subject.failed, maxYAMLPods, "failed pods were looked up") {
+	for _, pod := range atMost(f, subject.failed, maxYAMLPods, "failed pods were looked up") {
 		if !slices.ContainsFunc(read, func(p *corev1.Pod) bool { return p.Namespace == pod.Namespace && p.Name == pod.Name }) {
 			requests = append(requests, request{"pod " + pod.Name, func(ctx context.Context) error { return s.addPod(ctx, pod.Namespace, pod.Name) }})
 		}
@@ -100,14 +103,14 @@ func gather(ctx context.Context, f *Folder, subject Subject) *scene {
 	for _, pod := range s.pods {
 		withEvents.Insert(pod.Namespace)
 	}
-	for _, namespace := range first(f, sets.List(withEvents.Union(s.whole).Delete("")), 2*maxNamespaces, "namespaces' events were read") {
+	for _, namespace := range atMost(f, sets.List(withEvents.Union(s.whole).Delete("")), 2*maxNamespaces, "namespaces' events were read") {
 		requests = append(requests, request{"the events of " + namespace, func(ctx context.Context) error { return s.addEvents(ctx, namespace, subject) }})
 	}
 	f.runAll(ctx, requests)
 	return s
 }
 
-func (s *scene) targetOf(named any) (conn.Address, error) {
+func (s *clusterState) targetOf(named any) (conn.Address, error) {
 	object, ok := named.(apiObject)
 	if !ok {
 		target, _ := conn.AddressOf(named)
@@ -118,7 +121,7 @@ func (s *scene) targetOf(named any) (conn.Address, error) {
 }
 
 // addTarget reads the object that an address names, and its pods. It has the pods even if it cannot have the object.
-func (s *scene) addTarget(ctx context.Context, address conn.Address, named bool) error {
+func (s *clusterState) addTarget(ctx context.Context, address conn.Address, named bool) error {
 	if address.BySelector {
 		return s.addPodsOf(ctx, address, named)
 	}
@@ -146,13 +149,13 @@ func (s *scene) addTarget(ctx context.Context, address conn.Address, named bool)
 }
 
 // addPodsOf judges nothing and tells no observer, so it serves for a target that no wait can judge.
-func (s *scene) addPodsOf(ctx context.Context, address conn.Address, named bool) error {
+func (s *clusterState) addPodsOf(ctx context.Context, address conn.Address, named bool) error {
 	pods, err := wait.Pods(ctx, s.cluster, conn.Name(address))
 	s.addPods(pods, named)
 	return err
 }
 
-func (s *scene) addNamespace(ctx context.Context, namespace string, named bool) error {
+func (s *clusterState) addNamespace(ctx context.Context, namespace string, named bool) error {
 	s.mu.Lock()
 	s.whole.Insert(namespace)
 	s.mu.Unlock()
@@ -175,7 +178,7 @@ func (s *scene) addNamespace(ctx context.Context, namespace string, named bool) 
 	return nil
 }
 
-func (s *scene) addPod(ctx context.Context, namespace, name string) error {
+func (s *clusterState) addPod(ctx context.Context, namespace, name string) error {
 	pod, err := s.cluster.Client().CoreV1().Pods(namespace).Get(ctx, name, metav1.GetOptions{})
 	if err == nil {
 		s.addPods([]corev1.Pod{*pod}, false)
@@ -183,13 +186,13 @@ func (s *scene) addPod(ctx context.Context, namespace, name string) error {
 	return err
 }
 
-func (s *scene) noteIfCut(list metav1.ListInterface, limit int, what, namespace string) {
+func (s *clusterState) noteIfCut(list metav1.ListInterface, limit int, what, namespace string) {
 	if list.GetContinue() != "" {
 		s.folder.note("Only the first %d %s of namespace %s were read.", limit, what, namespace)
 	}
 }
 
-func (s *scene) addPods(pods []corev1.Pod, named bool) {
+func (s *clusterState) addPods(pods []corev1.Pod, named bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i, pod := range pods {
@@ -198,7 +201,7 @@ func (s *scene) addPods(pods []corev1.Pod, named bool) {
 	}
 }
 
-func (s *scene) addObjects(objects ...unstructured.Unstructured) {
+func (s *clusterState) addObjects(objects ...unstructured.Unstructured) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i := range objects {
@@ -206,7 +209,7 @@ func (s *scene) addObjects(objects ...unstructured.Unstructured) {
 	}
 }
 
-func (s *scene) addNodes(ctx context.Context) error {
+func (s *clusterState) addNodes(ctx context.Context) error {
 	nodes, err := s.cluster.Client().CoreV1().Nodes().List(ctx, metav1.ListOptions{Limit: maxListed})
 	if err != nil {
 		return err

@@ -131,8 +131,8 @@ func (h *history) snapshot() (lanes []lane, full bool) {
 	return lanes, h.full
 }
 
-// follow feeds the history from one watch until ctx ends. Without access to pods, it stays empty.
-func (h *history) follow(ctx context.Context, cluster *podcache.Cluster, namespace string) {
+// watchPods feeds the history from one watch until ctx ends. Without access to pods, it stays empty.
+func (h *history) watchPods(ctx context.Context, cluster *podcache.Cluster, namespace string) {
 	source := cache.NewListWatchFromClient(cluster.Client().CoreV1().RESTClient(), "pods", namespace, fields.Everything())
 	cache.NewReflector(source, &corev1.Pod{}, historyStore{h}, 0).RunWithContext(conn.Quiet(ctx))
 }

@@ -65,9 +65,9 @@ func TestLikeNamesDoNotOverwrite(t *testing.T) {
 }
 
 func TestLogsGoToEachCauseAndToNamedPods(t *testing.T) {
-	var findings []finding
+	var examined []examinedPod
 	add := func(name, reason string, named bool) {
-		findings = append(findings, finding{
+		examined = append(examined, examinedPod{
 			pod:    &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.PodSpec{NodeName: "worker"}},
 			report: workload.FailedPod{Reason: reason}, failed: reason != "", named: named,
 		})
@@ -77,9 +77,9 @@ func TestLogsGoToEachCauseAndToNamedPods(t *testing.T) {
 	}
 	add("oom", "OOMKilled", false)
 	add("operator", "", true)
-	rank(findings)
+	rank(examined)
 	var names []string
-	for _, found := range chooseForLogs(newTestFolder(t), findings) {
+	for _, found := range chooseForLogs(newTestFolder(t), examined) {
 		names = append(names, found.pod.Name)
 	}
 	NewWithT(t).Expect(names).To(Equal([]string{"crash-0", "oom", "operator", "crash-1", "crash-10", "crash-100", "crash-101"}))

@@ -21,7 +21,7 @@ import (
 
 // containerLog is one run of one container.
 type containerLog struct {
-	of        finding
+	of        examinedPod
 	container string
 	previous  bool
 	// notStarted is set if it has no log yet. Its text then says why.
@@ -29,11 +29,11 @@ type containerLog struct {
 	text       string
 }
 
-// writeLogs fetches side by side and writes in order, so that the size limit cuts the least telling.
-func (f *Folder) writeLogs(ctx context.Context, client kubernetes.Interface, findings []finding) {
+// writeLogs fetches side by side and writes in order, so that the size limit cuts the least useful.
+func (f *Folder) writeLogs(ctx context.Context, client kubernetes.Interface, examined []examinedPod) {
 	var logs []*containerLog
 	var requests []request
-	for _, found := range findings {
+	for _, found := range examined {
 		for _, log := range logsOf(found) {
 			logs = append(logs, log)
 			if !log.notStarted {
@@ -66,7 +66,7 @@ func (l *containerLog) likelyHoldsCause() bool {
 	return isFirstOfItsCause && !l.notStarted && cmp.Or(l.of.state.Cause.Container, l.container) == l.container
 }
 
-func logsOf(found finding) []*containerLog {
+func logsOf(found examinedPod) []*containerLog {
 	pod := found.pod
 	statuses := map[string]corev1.ContainerStatus{}
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {

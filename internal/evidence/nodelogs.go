@@ -54,7 +54,7 @@ func (f *Folder) CopyNodeLogs(dir string) {
 		return nil
 	})
 	slices.SortStableFunc(paths, func(a, b string) int { return cmp.Compare(strings.Count(a, "/"), strings.Count(b, "/")) })
-	for _, path := range first(f, paths, maxNodeLogFiles, "node logs are saved") {
+	for _, path := range atMost(f, paths, maxNodeLogFiles, "node logs are saved") {
 		file, err := logs.Open(path)
 		if err != nil {
 			f.note("Node logs may be incomplete: %v", err)

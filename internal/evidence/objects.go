@@ -16,7 +16,7 @@ import (
 	"github.com/allpods/allpods/internal/text"
 )
 
-func (f *Folder) writeObjects(s *scene, findings []finding) {
+func (f *Folder) writeObjects(s *clusterState, examined []examinedPod) {
 	var workloads, pods, nodes []any
 	for _, object := range slices.SortedFunc(maps.Values(s.objects), func(a, b *unstructured.Unstructured) int {
 		// Old ReplicaSets are the first to be cut.
@@ -25,12 +25,12 @@ func (f *Folder) writeObjects(s *scene, findings []finding) {
 	}) {
 		workloads = append(workloads, object)
 	}
-	for _, found := range first(f, findings, maxYAMLPods, "pods are in pods.yaml, the failed ones first") {
+	for _, found := range atMost(f, examined, maxYAMLPods, "pods are in pods.yaml, the failed ones first") {
 		pod := *found.pod
 		pod.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}
 		pods = append(pods, &pod)
 	}
-	for _, name := range first(f, s.hosts(findings), maxNodes, "nodes are in nodes.yaml") {
+	for _, name := range atMost(f, s.nodesToShow(examined), maxNodes, "nodes are in nodes.yaml") {
 		node := s.nodes[name]
 		nodes = append(nodes, &nodeSummary{
 			Name: name, Unschedulable: node.Spec.Unschedulable, Taints: node.Spec.Taints,
@@ -51,10 +51,10 @@ type nodeSummary struct {
 	Conditions    []corev1.NodeCondition `json:"conditions"`
 }
 
-// hosts names the pods' nodes. Any node may be why a pod has none.
-func (s *scene) hosts(findings []finding) []string {
+// nodesToShow names the pods' nodes. Any node may be why a pod has none.
+func (s *clusterState) nodesToShow(examined []examinedPod) []string {
 	var names []string
-	for _, found := range findings {
+	for _, found := range examined {
 		names = append(names, found.pod.Spec.NodeName)
 	}
 	if slices.Contains(names, "") {

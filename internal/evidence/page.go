@@ -65,18 +65,18 @@ type logTail struct {
 	Open bool
 }
 
-func (p *page) describe(f *Folder, subject Subject, s *scene, findings []finding, failed []workload.FailedPod) {
+func (p *page) describe(f *Folder, subject Subject, s *clusterState, examined []examinedPod, failed []workload.FailedPod) {
 	if v := subject.verdict; v != nil && !strings.Contains(p.Message, v.Subject) {
 		p.Verdict = text.Clip(v.String(), pageMessageBytes)
 	}
-	p.Causes = first(f, causesOf(failed, findings), pageCauses, "causes are on this page")
-	if subject.lanesLost {
+	p.Causes = atMost(f, causesOf(failed, examined), pageCauses, "causes are on this page")
+	if subject.lanesLeftOut {
 		f.note("The timeline follows at most %d pods of a namespace or target.", maxLanes)
 	}
 	clock := clock{s.cluster.Skew()}
-	p.Timeline = drawTimeline(f, lanesOf(subject, findings, clock), s.events, failed, clock, subject.since, time.Now())
+	p.Timeline = drawTimeline(f, lanesOf(subject, examined, clock), s.events, failed, clock, subject.since, time.Now())
 	p.EventCount = len(s.events)
-	for _, e := range mostTelling(s.events, pageEvents) {
+	for _, e := range mostUseful(s.events, pageEvents) {
 		p.Events = append(p.Events, eventRow{
 			When: p.Timeline.label(clock.local(verdict.LastSeen(&e))), Object: e.InvolvedObject.Kind + " " + e.InvolvedObject.Name,
 			Text: eventText(e), Warning: isWarning(e),
@@ -85,9 +85,9 @@ func (p *page) describe(f *Folder, subject Subject, s *scene, findings []finding
 }
 
 // causesOf puts the worst first: a few crashing pods are why many others are outdated.
-func causesOf(failed []workload.FailedPod, findings []finding) []cause {
+func causesOf(failed []workload.FailedPod, examined []examinedPod) []cause {
 	outlooks := map[[2]string]verdict.Outlook{}
-	for _, found := range findings {
+	for _, found := range examined {
 		outlooks[[2]string{found.pod.Namespace, found.pod.Name}] = verdict.OutlookOf(found.state)
 	}
 	var causes []cause

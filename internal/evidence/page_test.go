@@ -122,11 +122,11 @@ func dumpDOM(t *testing.T, url string) []byte {
 
 func TestWorstCauseLeads(t *testing.T) {
 	failed := []workload.FailedPod{{Name: "a", Reason: "Outdated"}, {Name: "b", Reason: "Outdated"}, {Name: "c", Reason: "Error"}}
-	crashing := finding{
+	crashing := examinedPod{
 		pod:   &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "c"}},
 		state: workload.PodState{Standing: workload.Unready, Cause: workload.Cause{ExitReason: "Error"}},
 	}
-	NewWithT(t).Expect(causesOf(failed, []finding{crashing})).To(HaveExactElements(HaveField("Reason", "Error"), HaveField("Count", 2)))
+	NewWithT(t).Expect(causesOf(failed, []examinedPod{crashing})).To(HaveExactElements(HaveField("Reason", "Error"), HaveField("Count", 2)))
 }
 
 func TestSkewedClusterClockIsCorrected(t *testing.T) {

@@ -1,5 +1,8 @@
 package evidence
 
+// This file remembers, while a spec runs, what its evidence would have to cover. It makes no request but one watch for
+// each namespace, and keeps the latest verdict of each target, so that a passing spec pays little.
+
 import (
 	"context"
 	"slices"
@@ -13,8 +16,8 @@ import (
 	"github.com/allpods/allpods/internal/podcache"
 )
 
-// verdictShelfLife is how long after an assertion its verdict is still taken to describe the failure.
-const verdictShelfLife = 10 * time.Second
+// verdictMaxAge is how long after an assertion its verdict is still taken to describe the failure.
+const verdictMaxAge = 10 * time.Second
 
 // Recorder remembers the namespaces and targets of the running attempt of a spec.
 // The zero value is ready, and safe to share.
@@ -23,8 +26,8 @@ type Recorder struct {
 	attempt    string
 	began      time.Time
 	namespaces []*watchedNamespace
-	// sightings are in the order of their last observation.
-	sightings []*sighting
+	// asserted is in the order of their last observation.
+	asserted []*assertedTarget
 }
 
 type watchedNamespace struct {
@@ -35,8 +38,8 @@ type watchedNamespace struct {
 	stopped bool
 }
 
-// sighting is what assertions saw of one target. A Tracker's has the zero target.
-type sighting struct {
+// assertedTarget is what assertions saw of one target. A Tracker's has the zero target.
+type assertedTarget struct {
 	cluster *podcache.Cluster
 	target  conn.Address
 	at      time.Time
@@ -50,7 +53,7 @@ func (r *Recorder) Begin(attempt string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if attempt != r.attempt {
-		r.attempt, r.began, r.sightings = attempt, time.Now(), nil
+		r.attempt, r.began, r.asserted = attempt, time.Now(), nil
 		r.namespaces = slices.DeleteFunc(r.namespaces, func(ns *watchedNamespace) bool { return ns.stopped })
 	}
 }
@@ -62,7 +65,7 @@ func (r *Recorder) Watch(cluster *podcache.Cluster, namespace string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.namespaces = append(r.namespaces, watched)
-	go watched.history.follow(ctx, cluster, namespace)
+	go watched.history.watchPods(ctx, cluster, namespace)
 }
 
 // Unwatch ends the watch. The namespace is covered to the end of the attempt, whose clean-up may yet fail.
@@ -88,42 +91,42 @@ func (r *Recorder) Attempt(id string) Attempt { return Attempt{r, id} }
 
 // Began forgets the target's last verdict, which is not the new assertion's own.
 func (a Attempt) Began(cluster *podcache.Cluster, target conn.Address) {
-	a.update(cluster, target, func(s *sighting) { s.state = nil })
+	a.update(cluster, target, func(s *assertedTarget) { s.state = nil })
 }
 
 // Saw records a verdict.
 func (a Attempt) Saw(cluster *podcache.Cluster, target conn.Address, state workload.State) {
-	a.update(cluster, target, func(s *sighting) {
+	a.update(cluster, target, func(s *assertedTarget) {
 		s.state = &state
-		a.recorder.trace(s)
+		a.recorder.recordUnwatchedPods(s)
 	})
 }
 
 // Gathered records the failed pods of a Tracker.
 func (a Attempt) Gathered(cluster *podcache.Cluster, failed []workload.FailedPod) {
-	a.update(cluster, conn.Address{}, func(s *sighting) { s.tracked = failed })
+	a.update(cluster, conn.Address{}, func(s *assertedTarget) { s.tracked = failed })
 }
 
-// update makes the target's sighting the latest, and changes it.
-func (a Attempt) update(cluster *podcache.Cluster, target conn.Address, change func(*sighting)) {
+// update makes the target the latest, and changes it.
+func (a Attempt) update(cluster *podcache.Cluster, target conn.Address, change func(*assertedTarget)) {
 	r := a.recorder
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if a.id != r.attempt {
 		return
 	}
-	s := &sighting{cluster: cluster, target: target}
-	if i := slices.IndexFunc(r.sightings, func(s *sighting) bool { return s.cluster == cluster && s.target == target }); i >= 0 {
-		s = r.sightings[i]
-		r.sightings = slices.Delete(r.sightings, i, i+1)
+	s := &assertedTarget{cluster: cluster, target: target}
+	if i := slices.IndexFunc(r.asserted, func(s *assertedTarget) bool { return s.cluster == cluster && s.target == target }); i >= 0 {
+		s = r.asserted[i]
+		r.asserted = slices.Delete(r.asserted, i, i+1)
 	}
-	r.sightings = append(r.sightings, s)
+	r.asserted = append(r.asserted, s)
 	s.at = time.Now()
 	change(s)
 }
 
-// trace draws lanes from verdicts, for pods that no watch follows.
-func (r *Recorder) trace(s *sighting) {
+// recordUnwatchedPods draws lanes from verdicts, for pods that no watch follows.
+func (r *Recorder) recordUnwatchedPods(s *assertedTarget) {
 	watched := map[string]bool{}
 	for _, ns := range r.namespaces {
 		watched[ns.name] = watched[ns.name] || ns.cluster == s.cluster
@@ -149,10 +152,10 @@ type Subject struct {
 	// targets are those of assertions, the latest first.
 	targets []conn.Address
 	// verdict is that of the assertion that failed, if one did, and failed its pods or a Tracker's.
-	verdict   *workload.State
-	failed    []workload.FailedPod
-	lanes     []lane
-	lanesLost bool
+	verdict      *workload.State
+	failed       []workload.FailedPod
+	lanes        []lane
+	lanesLeftOut bool
 }
 
 // Subjects returns a Subject for each cluster that the attempt touched, the one last asserted on first.
@@ -167,16 +170,16 @@ func (r *Recorder) Subjects() []Subject {
 		}
 		lanes, full := h.snapshot()
 		subjects[i].lanes = append(subjects[i].lanes, lanes...)
-		subjects[i].lanesLost = subjects[i].lanesLost || full
+		subjects[i].lanesLeftOut = subjects[i].lanesLeftOut || full
 		return &subjects[i]
 	}
-	for i, s := range slices.Backward(r.sightings) {
+	for i, s := range slices.Backward(r.asserted) {
 		subject := of(s.cluster, &s.history)
 		subject.failed = append(subject.failed, s.tracked...)
 		if s.target != (conn.Address{}) {
 			subject.targets = append(subject.targets, s.target)
 		}
-		if i == len(r.sightings)-1 && s.state != nil && !s.state.Running && time.Since(s.at) < verdictShelfLife {
+		if i == len(r.asserted)-1 && s.state != nil && !s.state.Running && time.Since(s.at) < verdictMaxAge {
 			subject.verdict = s.state
 			subject.failed = append(subject.failed, s.state.FailedPods()...)
 		}

@@ -31,7 +31,7 @@ func TestOnlyTheFailingAssertionsVerdictCounts(t *testing.T) {
 		g.Expect(subject.targets).To(Equal([]conn.Address{{Name: "web"}, {Name: "expected-to-fail"}}))
 		g.Expect(subject.failed).To(ConsistOf(HaveField("Name", "web")))
 
-		time.Sleep(verdictShelfLife)
+		time.Sleep(verdictMaxAge)
 		g.Expect(r.Subjects()[0].failed).To(BeEmpty())
 	})
 }

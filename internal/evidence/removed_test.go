@@ -24,7 +24,7 @@ func TestAPreviousRunThatWasRemovedGivesWayToTheLatest(t *testing.T) {
 	}))
 	defer kubelet.Close()
 
-	log := &containerLog{of: finding{pod: fakeapi.Pod(nil, "db")}, container: "app", previous: true}
+	log := &containerLog{of: examinedPod{pod: fakeapi.Pod(nil, "db")}, container: "app", previous: true}
 	g.Expect(log.fetch(t.Context(), kubernetes.NewForConfigOrDie(&rest.Config{Host: kubelet.URL}))).To(Succeed())
 	g.Expect(log.text).To(Equal("[allpods: the kubelet has removed the run before; this is the latest]\nno such table\n"))
 }

@@ -16,7 +16,7 @@ func (f *Folder) runAll(ctx context.Context, requests []request) {
 	// ctx does not stop the loop, so that a request that is left out is noted.
 	workqueue.ParallelizeUntil(context.Background(), parallelRequests, len(requests), func(i int) {
 		r := requests[i]
-		defer f.survive(r.what)
+		defer f.notePanic(r.what)
 		if ctx.Err() != nil {
 			f.note("Collection was cut short: %v.", context.Cause(ctx))
 			return
@@ -29,8 +29,8 @@ func (f *Folder) runAll(ctx context.Context, requests []request) {
 	})
 }
 
-// survive is deferred. A panic would kill the process, with the spec's failure unreported and its cluster alive.
-func (f *Folder) survive(reading string) {
+// notePanic is deferred. A panic would kill the process, with the spec's failure unreported and its cluster alive.
+func (f *Folder) notePanic(reading string) {
 	if p := recover(); p != nil {
 		f.note("Could not read %s: panic: %v", reading, p)
 	}

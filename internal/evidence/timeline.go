@@ -51,7 +51,7 @@ type mark struct {
 }
 
 // lanesOf joins the recorded lanes with the pods as they are now. A pod with no record is drawn from its status.
-func lanesOf(subject Subject, findings []finding, c clock) []*lane {
+func lanesOf(subject Subject, examined []examinedPod, c clock) []*lane {
 	lanes := map[types.UID]*lane{}
 	for i, l := range subject.lanes {
 		// Several targets may share a pod.
@@ -59,7 +59,7 @@ func lanesOf(subject Subject, findings []finding, c clock) []*lane {
 			lanes[l.uid] = &subject.lanes[i]
 		}
 	}
-	for _, found := range findings {
+	for _, found := range examined {
 		pod := found.pod
 		now := step{at: time.Now(), phase: phaseOf(found.state), reason: found.state.Cause.Reason, restarts: found.state.Restarts}
 		if lanes[pod.UID] == nil {
@@ -94,18 +94,18 @@ func drawTimeline(f *Folder, lanes []*lane, events []corev1.Event, failedPods []
 	isFailed := func(l *lane) bool { return failed[[2]string{l.namespace, l.name}] }
 	lanes = slices.DeleteFunc(lanes, func(l *lane) bool { return l.last().phase == deleted && l.last().at.Before(t.start) })
 	slices.SortFunc(lanes, func(a, b *lane) int {
-		return cmp.Or(trueFirst(isFailed(a), isFailed(b)), trueFirst(a.troubled(), b.troubled()),
+		return cmp.Or(trueFirst(isFailed(a), isFailed(b)), trueFirst(a.everFailed(), b.everFailed()),
 			trueFirst(a.last().phase == deleted, b.last().phase == deleted),
 			a.steps[0].at.Truncate(time.Second).Compare(b.steps[0].at.Truncate(time.Second)), cmp.Compare(a.name, b.name))
 	})
 	t.count(lanes)
 
 	byPod := byObject(events)
-	for i, l := range first(f, lanes, pageLanes, "pods have a lane, the troubled ones first") {
+	for i, l := range atMost(f, lanes, pageLanes, "pods have a lane, the troubled ones first") {
 		if l.cut {
 			f.note("A lane shows at most %d changes: the first and the last ones.", maxLaneSteps)
 		}
-		r := t.drawRow(l, mostTelling(byPod[l.uid], pageLaneEvents), c)
+		r := t.drawRow(l, mostUseful(byPod[l.uid], pageLaneEvents), c)
 		r.Failed = isFailed(l)
 		if i < pageOpenLanes {
 			t.Rows = append(t.Rows, r)
@@ -116,7 +116,7 @@ func drawTimeline(f *Folder, lanes []*lane, events []corev1.Event, failedPods []
 	return t
 }
 
-func (l *lane) troubled() bool {
+func (l *lane) everFailed() bool {
 	return slices.ContainsFunc(l.steps, func(s step) bool { return s.phase == failing || s.restarts > 0 })
 }
 

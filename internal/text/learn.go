@@ -71,7 +71,7 @@ func credentialsOf(name, value string, why secrecy) []string {
 	}
 	mayBeToken := why >= private || why == inCommand && !madeOfWords(value)
 	isToken := mayBeToken && tokenShape.MatchString(value) && looksRandom(value) && !namesSetting(name)
-	if !isToken && (why != credential || leadsElsewhere(name, value)) {
+	if !isToken && (why != credential || isLikelyReference(name, value)) {
 		return parts
 	}
 	if _, password, _ := strings.Cut(value, ":"); !strings.HasPrefix(password, "//") && looksRandom(password) {
@@ -80,9 +80,9 @@ func credentialsOf(name, value string, why secrecy) []string {
 	return append(parts, value)
 }
 
-// leadsElsewhere reports whether a value under a credential's name is likely a file, a variable or the name of a Secret
+// isLikelyReference reports whether a value under a credential's name is likely a file, a variable or the name of a Secret
 // or of its key. A message that it was not found must be able to name it.
-func leadsElsewhere(name, value string) bool {
+func isLikelyReference(name, value string) bool {
 	isFile := strings.HasPrefix(value, "/") && isPlain(value)
 	isName := oftenNamesSecret.MatchString(name) && labelShape.MatchString(value) && !looksRandom(value)
 	return isFile || isName || strings.HasPrefix(value, "$")

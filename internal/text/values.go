@@ -70,7 +70,7 @@ func (v *valueSet) add(value string) {
 	if len(value) > largeValue {
 		v.store(jsonQuoted(value), exactly)
 		for _, line := range lines {
-			if line = strings.TrimSpace(line); telling(line) && !wordLike.MatchString(line) {
+			if line = strings.TrimSpace(line); recognisable(line) && !wordLike.MatchString(line) {
 				v.store(printable(line), exactly)
 			}
 		}
@@ -80,16 +80,16 @@ func (v *valueSet) add(value string) {
 		v.addSpelled(value)
 	}
 	for _, part := range append(parts, lines...) {
-		if part = strings.TrimSpace(part); telling(part) {
+		if part = strings.TrimSpace(part); recognisable(part) {
 			v.addSpelled(part)
 			v.addEncoded(part)
 		}
 	}
 }
 
-// telling reports whether s can be told from ordinary text.
-func telling(s string) bool {
-	return len(s) >= shortestValue && !commonplace(s) && !structure.MatchString(s)
+// recognisable reports whether s can be told from ordinary text.
+func recognisable(s string) bool {
+	return len(s) >= shortestValue && !isCommonWord(s) && !structure.MatchString(s)
 }
 
 // addSpelled stores value as it is, and as Go, JSON, YAML and URLs quote it.
@@ -120,7 +120,7 @@ func (v *valueSet) addSpelled(value string) {
 // addEncoded stores value in base64, and as Go and Gomega print bytes.
 func (v *valueSet) addEncoded(value string) {
 	v.store(base64.StdEncoding.EncodeToString([]byte(value)), exactly)
-	if len(value) < shortestValue || commonplace(value) {
+	if len(value) < shortestValue || isCommonWord(value) {
 		return
 	}
 	// Inside longer data, a value begins at any of three offsets. Its first and last digits then depend on its neighbours.

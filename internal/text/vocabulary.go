@@ -67,8 +67,8 @@ func namesSetting(name string) bool {
 	return referenceWords[last] || settingWords[last]
 }
 
-// commonplace reports whether value is a word of everyday messages, or the first or last line of a PEM block.
-func commonplace(value string) bool {
+// isCommonWord reports whether value is a word of everyday messages, or the first or last line of a PEM block.
+func isCommonWord(value string) bool {
 	value = strings.TrimSpace(value)
 	isArmor := strings.HasPrefix(value, "-----") && strings.HasSuffix(value, "-----") && strings.Count(value, "-----") == 2
 	return isArmor || commonWords[strings.ToLower(value)]
