@@ -2,6 +2,7 @@ package kind
 
 import (
 	"archive/tar"
+	"cmp"
 	"compress/gzip"
 	"encoding/json"
 	"errors"
@@ -9,12 +10,8 @@ import (
 	"io"
 	"os"
 	"path"
-	"regexp"
-	"slices"
 	"strings"
 )
-
-var configDigest = regexp.MustCompile(`[0-9a-f]{64}`)
 
 // withArchive calls read with the tar stream of a file, which may be compressed with gzip.
 func withArchive(name string, read func(io.Reader) error) error {
@@ -44,16 +41,16 @@ type archiveIndex struct {
 }
 
 // archiveTags lists the names that importing an archive gives.
-func archiveTags(name string) ([]tag, error) {
+func archiveTags(name string) (tags, error) {
 	var index archiveIndex
 	if err := withArchive(name, index.read); err != nil {
 		return nil, fmt.Errorf("not a whole image archive, as `docker save` writes it: %w", err)
 	}
-	tags := index.tags()
-	if len(tags) == 0 {
+	found := index.tags()
+	if len(found) == 0 {
 		return nil, errors.New("the archive names no image: save it by name, as in `docker save --output app.tar app:dev`")
 	}
-	return tags, nil
+	return found, nil
 }
 
 func (a *archiveIndex) read(stream io.Reader) error {
@@ -78,33 +75,26 @@ func (a *archiveIndex) read(stream io.Reader) error {
 	}
 }
 
-func (a *archiveIndex) tags() []tag {
-	var tags []tag
+func (a *archiveIndex) tags() tags {
+	found := tags{}
 	for _, entry := range a.docker {
-		id := configDigest.FindString(entry.Config)
-		if id != "" {
-			id = asDigest(id)
-		}
 		for _, name := range entry.RepoTags {
-			name = fullName(name)
-			// One name for several platforms: only the node knows which is its own.
-			if i := slices.IndexFunc(tags, func(t tag) bool { return t.name == name }); i >= 0 {
-				tags[i].id = ""
-				continue
+			id := asDigest(entry.Config)
+			if _, again := found[fullName(name)]; again {
+				id = "" // one name for several platforms: only the node knows which is its own
 			}
-			tags = append(tags, tag{name: name, id: id})
+			found[fullName(name)] = id
 		}
 	}
-	if len(tags) > 0 {
-		return tags
+	if len(found) > 0 {
+		return found
 	}
 	for _, entry := range a.oci.Manifests {
-		if name := entry.Annotations["io.containerd.image.name"]; name != "" {
-			tags = append(tags, tag{name: name})
-		} else if name := entry.Annotations["org.opencontainers.image.ref.name"]; strings.Contains(name, "/") {
-			// With no slash it is a bare tag, which names nothing.
-			tags = append(tags, tag{name: name})
+		// With no slash or colon it is a bare tag, which names nothing.
+		name := cmp.Or(entry.Annotations["io.containerd.image.name"], entry.Annotations["org.opencontainers.image.ref.name"])
+		if strings.ContainsAny(name, "/:") {
+			found[name] = ""
 		}
 	}
-	return tags
+	return found
 }

@@ -32,10 +32,15 @@ func (c *cluster) Stop(ctx context.Context) error {
 	if c.reused {
 		return nil
 	}
-	if err := c.remove(ctx); err != nil {
-		return fmt.Errorf("kind: %w", err)
+	return publicError(c.remove(ctx))
+}
+
+// publicError is for each error that leaves this package.
+func publicError(err error) error {
+	if err == nil {
+		return nil
 	}
-	return nil
+	return fmt.Errorf("kind: %w", err)
 }
 
 // remove outlasts ctx, which has often ended by the time of a clean-up.
@@ -77,7 +82,7 @@ func (c *cluster) Keep() (instructions string, err error) {
 
 func (c *cluster) CollectLogs(ctx context.Context, dir string) error {
 	collect := task{Action: exportLogs, Engine: c.engine.name, Cluster: c.name, Path: dir}
-	if err := collect.run(ctx, supervision{}); err != nil {
+	if _, err := collect.run(ctx); err != nil {
 		return fmt.Errorf("kind: collecting the logs of cluster %s: %w", c.name, err)
 	}
 	return nil
@@ -88,14 +93,11 @@ func (c *cluster) LoadImages(ctx context.Context, names ...string) error {
 	if err == nil {
 		err = c.load(ctx, images, func(string, ...any) {})
 	}
-	if err != nil {
-		return fmt.Errorf("kind: %w", err)
-	}
-	return nil
+	return publicError(err)
 }
 
 func (c *cluster) nodes(ctx context.Context) ([]node, error) {
-	nodes, err := c.engine.nodes(ctx, clusterLabel, c.name)
+	nodes, err := c.engine.nodes(ctx, c.name)
 	if err == nil && len(nodes) == 0 {
 		err = fmt.Errorf("cluster %s has been removed", c.name)
 	}

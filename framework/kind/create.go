@@ -72,8 +72,7 @@ func (c *cluster) runKind(ctx context.Context, rs records, p plan, say progress)
 	}
 	defer releaseNetwork()
 
-	create := task{Action: createCluster, Engine: c.engine.name, Cluster: c.name, Path: c.record.kubeconfigPath(), Config: p.config}
-	return create.run(ctx, supervision{env: env, beforeKill: shim.settle, onLine: func(line string) {
+	onLine := func(line string) {
 		if strings.Contains(line, "Preparing nodes") {
 			releaseNetwork()
 		}
@@ -81,14 +80,19 @@ func (c *cluster) runKind(ctx context.Context, rs records, p plan, say progress)
 		if line != "" && !strings.HasPrefix(line, "✓") {
 			say("%s", line)
 		}
-	}})
+	}
+	_, err = task{
+		Action: createCluster, Engine: c.engine.name, Cluster: c.name, Path: c.record.kubeconfigPath(), Config: p.config,
+		env: env, onLine: onLine, beforeKill: shim.settle,
+	}.run(ctx)
+	return err
 }
 
 // keepFailureLogs returns the folder with the nodes' logs, or "" if there are none.
 func (c *cluster) keepFailureLogs(ctx context.Context) string {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), failureLogsTimeout)
 	defer cancel()
-	if containers, err := c.engine.containers(ctx, ownerLabel, c.record.id()); err != nil || len(containers) == 0 {
+	if ids, _ := c.engine.list(ctx, allContainers, ownerLabel, c.record.id()); len(ids) == 0 {
 		return ""
 	}
 	dir := filepath.Join(host.ArtifactsDir(), "kind-logs-"+c.record.id())

@@ -2,6 +2,7 @@ package kind
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +27,10 @@ const (
 	roleLabel    = "io.x-k8s.kind.role"
 	// ownerLabel holds the ID of the record of the run that created a container or volume.
 	ownerLabel = "dev.allpods.owner"
+
+	// The commands that list things.
+	allContainers = "ps --all"
+	allVolumes    = "volume ls"
 
 	answerTimeout = 30 * time.Second
 )
@@ -53,11 +58,8 @@ func findEngine(ctx context.Context) (engine, error) {
 	var failures []error
 	for _, name := range candidates {
 		e, err := probeEngine(ctx, name)
-		if err == nil {
-			return e, nil
-		}
-		if ctx.Err() != nil {
-			return engine{}, context.Cause(ctx)
+		if err == nil || ctx.Err() != nil {
+			return e, context.Cause(ctx)
 		}
 		failures = append(failures, err)
 	}
@@ -98,23 +100,16 @@ func (e engine) feed(ctx context.Context, input io.Reader, args ...string) (stri
 		err = cmd.Run()
 	}
 	if err != nil {
-		if ctx.Err() != nil {
-			err = context.Cause(ctx)
-		}
-		return "", fmt.Errorf("`%s %s`: %w%s", e.name, strings.Join(args, " "), err,
+		return "", fmt.Errorf("`%s %s`: %w%s", e.name, strings.Join(args, " "), cmp.Or(context.Cause(ctx), err),
 			lifecycle.Tail(append(stdout.Bytes(), stderr.Bytes()...)))
 	}
 	return strings.TrimSpace(stdout.String()), nil
 }
 
-// list returns the IDs that a listing command, such as "volume ls", gives for a label.
+// list returns the IDs that a listing command gives for a label.
 func (e engine) list(ctx context.Context, command, label, value string) ([]string, error) {
 	ids, err := e.run(ctx, append(strings.Fields(command), "--quiet", "--filter", "label="+label+"="+value)...)
 	return strings.Fields(ids), err
-}
-
-func (e engine) containers(ctx context.Context, label, value string) ([]string, error) {
-	return e.list(ctx, "ps --all", label, value)
 }
 
 // node is one of a cluster's containers.
@@ -127,8 +122,8 @@ func (n node) runsPods() bool {
 	return n.role == constants.ControlPlaneNodeRoleValue || n.role == constants.WorkerNodeRoleValue
 }
 
-func (e engine) nodes(ctx context.Context, label, value string) ([]node, error) {
-	ids, err := e.containers(ctx, label, value)
+func (e engine) nodes(ctx context.Context, cluster string) ([]node, error) {
+	ids, err := e.list(ctx, allContainers, clusterLabel, cluster)
 	if err != nil || len(ids) == 0 {
 		return nil, err
 	}
@@ -150,24 +145,21 @@ func (e engine) nodes(ctx context.Context, label, value string) ([]node, error) 
 
 // remove deletes the containers and volumes that carry an owner's label, and so can touch nobody else's.
 func (e engine) remove(ctx context.Context, owner string) error {
-	ids, err := e.containers(ctx, ownerLabel, owner)
-	if err != nil {
+	each := func(listing, command string) error {
+		ids, err := e.list(ctx, listing, ownerLabel, owner)
+		if len(ids) > 0 {
+			_, err = e.run(ctx, append(strings.Fields(command), ids...)...)
+		}
 		return err
 	}
-	if len(ids) > 0 {
-		if e.name == podman {
-			// Its rm would wait for an orderly shutdown. This fails for a node that has stopped already.
-			_, _ = e.run(ctx, append([]string{"kill"}, ids...)...)
-		}
-		if _, err := e.run(ctx, append([]string{"rm", "--force", "--volumes"}, ids...)...); err != nil {
-			return err
-		}
+	if e.name == podman {
+		// Its rm would wait for an orderly shutdown. This fails for a node that has stopped already.
+		_ = each(allContainers, "kill")
 	}
-	volumes, err := e.list(ctx, "volume ls", ownerLabel, owner)
-	if err == nil && len(volumes) > 0 {
-		_, err = e.run(ctx, append([]string{"volume", "rm", "--force"}, volumes...)...)
+	if err := each(allContainers, "rm --force --volumes"); err != nil {
+		return err
 	}
-	return err
+	return each(allVolumes, "volume rm --force")
 }
 
 // removalCommand is for the user, who need not have kind's own program unless it made the cluster.

@@ -3,7 +3,7 @@ package kind
 import (
 	"context"
 	"fmt"
-	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/distribution/reference"
@@ -16,16 +16,20 @@ type image struct {
 	source string
 	// archive is "" for an image that is in the engine.
 	archive string
-	tags    []tag
+	tags    tags
+	// alias is one more name for a saved image: Podman saves app:dev as localhost/app:dev, which is not what a pod asks for.
+	alias string
 }
 
-// tag is a name that the nodes must know an image by.
-type tag struct {
-	// name is in full, as containerd has it.
-	name string
-	// id is the digest of the image's config, or "" if that is not known.
-	id string
-}
+// tags has the names that the nodes must know an image by, in full, as containerd has them.
+// Each leads to the image's ID, which is the digest of its config, or to "" if that is not known.
+type tags map[string]string
+
+var (
+	// archivePath goes by the spelling alone, since a program often lies beside the test under its image's name.
+	archivePath = regexp.MustCompile(`^[/.]|\.(?:tar|tar\.gz|tgz)$`)
+	hexDigest   = regexp.MustCompile(`[0-9a-f]{64}`)
+)
 
 func findImages(ctx context.Context, e engine, sources []string) ([]image, error) {
 	images := make([]image, len(sources))
@@ -39,13 +43,13 @@ func findImages(ctx context.Context, e engine, sources []string) ([]image, error
 }
 
 func findImage(ctx context.Context, e engine, source string) (image, error) {
-	if isArchivePath(source) {
+	if archivePath.MatchString(source) {
 		path, err := host.Find(source)
 		if err != nil {
 			return image{}, err
 		}
-		tags, err := archiveTags(path)
-		return image{source: source, archive: path, tags: tags}, err
+		names, err := archiveTags(path)
+		return image{source: source, archive: path, tags: names}, err
 	}
 	name, err := reference.ParseDockerRef(source)
 	if _, tagged := name.(reference.Tagged); err != nil || !tagged || strings.HasPrefix(source, "sha256:") {
@@ -55,17 +59,7 @@ func findImage(ctx context.Context, e engine, source string) (image, error) {
 	if err != nil {
 		return image{}, fmt.Errorf("%s does not have it, so build or pull it first: %w", e.name, err)
 	}
-	return image{source: source, tags: []tag{{name: name.String(), id: asDigest(id)}}}, nil
-}
-
-// isArchivePath goes by the spelling alone, since a program often lies beside the test under its image's name.
-func isArchivePath(source string) bool {
-	for _, suffix := range []string{".tar", ".tar.gz", ".tgz"} {
-		if strings.HasSuffix(source, suffix) {
-			return true
-		}
-	}
-	return filepath.IsAbs(source) || strings.HasPrefix(source, ".")
+	return image{source: source, tags: tags{name.String(): asDigest(id)}}, nil
 }
 
 // fullName spells a name as the kubelet asks for it: "app" is "docker.io/library/app:latest".
@@ -78,4 +72,10 @@ func fullName(name string) string {
 	return full.String()
 }
 
-func asDigest(id string) string { return "sha256:" + strings.TrimPrefix(id, "sha256:") }
+// asDigest returns the digest that an ID or the name of a file holds, or "".
+func asDigest(s string) string {
+	if hex := hexDigest.FindString(s); hex != "" {
+		return "sha256:" + hex
+	}
+	return ""
+}

@@ -62,15 +62,13 @@ func (c *cluster) load(ctx context.Context, images []image, say progress) error 
 }
 
 func (c *cluster) loadOne(ctx context.Context, img image, stores []*imageStore) error {
-	alias := ""
 	if img.archive == "" {
 		dir, err := os.MkdirTemp("", "allpods-image-")
 		if err != nil {
 			return err
 		}
 		defer func() { _ = os.RemoveAll(dir) }()
-		// Podman saves app:dev as localhost/app:dev, which is not what a pod asks for.
-		alias, img.archive = img.tags[0].name, filepath.Join(dir, "image.tar")
+		img.archive, img.alias = filepath.Join(dir, "image.tar"), fullName(img.source)
 		// With no tag, Docker would save all of the repository's.
 		name := img.source
 		if !strings.Contains(path.Base(name), ":") {
@@ -83,7 +81,7 @@ func (c *cluster) loadOne(ctx context.Context, img image, stores []*imageStore) 
 			return err
 		}
 	}
-	return onEach(ctx, stores, func(s *imageStore, ctx context.Context) error { return s.add(ctx, img, alias) })
+	return onEach(ctx, stores, func(s *imageStore, ctx context.Context) error { return s.add(ctx, img) })
 }
 
 func onEach(ctx context.Context, stores []*imageStore, do func(*imageStore, context.Context) error) error {
@@ -103,11 +101,8 @@ type imageStore struct {
 }
 
 func (s *imageStore) ctr(ctx context.Context, input io.Reader, args ...string) (string, error) {
-	command := []string{"exec", "--privileged"}
-	if input != nil {
-		command = append(command, "--interactive")
-	}
-	return s.engine.feed(ctx, input, slices.Concat(command, []string{s.node, "ctr", "--namespace=k8s.io", "images"}, args)...)
+	command := []string{"exec", "--privileged", "--interactive", s.node, "ctr", "--namespace=k8s.io", "images"}
+	return s.engine.feed(ctx, input, append(command, args...)...)
 }
 
 func (s *imageStore) refresh(ctx context.Context) error {
@@ -122,13 +117,16 @@ func (s *imageStore) refresh(ctx context.Context) error {
 }
 
 // hasExactly reports whether each name is known to stand for this very image, and not for an older build.
-func (s *imageStore) hasExactly(tags []tag) bool {
-	return !slices.ContainsFunc(tags, func(t tag) bool {
-		return s.manifests[t.id] == "" || s.manifests[t.id] != s.manifests[t.name]
-	})
+func (s *imageStore) hasExactly(want tags) bool {
+	for name, id := range want {
+		if s.manifests[id] == "" || s.manifests[id] != s.manifests[name] {
+			return false
+		}
+	}
+	return true
 }
 
-func (s *imageStore) add(ctx context.Context, img image, alias string) error {
+func (s *imageStore) add(ctx context.Context, img image) error {
 	config, err := s.engine.run(ctx, "exec", "--privileged", s.node, "containerd", "config", "dump")
 	if err != nil {
 		return err
@@ -142,30 +140,28 @@ func (s *imageStore) add(ctx context.Context, img image, alias string) error {
 		_, err := s.ctr(ctx, archive, "import", "--snapshotter="+snapshotter[1], "-")
 		return err
 	})
+	for name := range img.tags {
+		if err == nil && img.alias != "" && img.alias != name {
+			_, err = s.ctr(ctx, nil, "tag", "--force", name, img.alias)
+		}
+	}
 	if err != nil {
 		return err
 	}
-	tags := img.tags
-	if alias != "" && alias != tags[0].name {
-		if _, err := s.ctr(ctx, nil, "tag", "--force", tags[0].name, alias); err != nil {
-			return err
-		}
-		tags = append([]tag{{name: alias}}, tags...)
-	}
-	return s.await(ctx, tags)
+	return s.await(ctx, img.tags)
 }
 
 // await checks the outcome, since an import that found nothing for the node's platform may still succeed.
-func (s *imageStore) await(ctx context.Context, tags []tag) error {
+func (s *imageStore) await(ctx context.Context, want tags) error {
 	ctx, cancel := context.WithTimeout(ctx, appearTimeout)
 	defer cancel()
 	lacking := func(err error) bool { return errors.Is(err, errNotImported) }
 	return conn.RetryEvery(ctx, pollInterval, lacking, func(ctx context.Context) error {
 		err := s.refresh(ctx)
-		for _, t := range tags {
-			present := s.manifests[t.name] != "" && (t.id == "" || s.manifests[t.id] != "")
+		for name, id := range want {
+			present := s.manifests[name] != "" && (id == "" || s.manifests[id] != "")
 			if err == nil && !present {
-				err = fmt.Errorf("node %s lacks %s %w", s.node, t.name, errNotImported)
+				err = fmt.Errorf("node %s lacks %s %w", s.node, name, errNotImported)
 			}
 		}
 		return err

@@ -45,7 +45,8 @@ func (p Provider) plan() (plan, error) {
 		config.Nodes[i].Image = cmp.Or(p.NodeImage, os.Getenv("ALLPODS_NODE_IMAGE"), config.Nodes[i].Image)
 	}
 
-	switch config.Name = cmp.Or(p.Name, config.Name); {
+	config.Name = cmp.Or(p.Name, config.Name)
+	switch {
 	case config.Name == "" && p.Reuse:
 		config.Name = "allpods-" + fingerprint([]string{host.Root(), result.configPath})
 	case config.Name == "":

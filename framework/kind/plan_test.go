@@ -49,12 +49,12 @@ func TestBrokenConfigsNameThePlace(t *testing.T) {
 	for config, want := range map[string]string{
 		"# nothing\n":                         "the file is empty",
 		"apiVersion: v1\nkind: Pod\n":         `, not with "Pod" and "v1"`,
-		"words":                               "document 1: line 1: a kind config starts with",
+		"words":                               "document 1: a kind config starts with",
 		"---\n---\n" + header + "nodez: []\n": "document 2: yaml: unmarshal errors:\n  line 5: field nodez not found",
 		header + "nodes:\n\t- role: worker\n": "document 1: yaml: line 4: ",
 		"```yaml\n" + header + "```\n":        "(remove the Markdown fence)",
 		header + "name: a\nname: b\n":         `line 4: mapping key "name" already defined`,
-		header + "---\n" + header:             "document 2: line 4: a second document",
+		header + "---\n" + header:             "document 2: a second document",
 		header + "# caf\xe9\n":                "line 3: not valid UTF-8",
 	} {
 		NewWithT(t).Expect(planFor(t, Provider{}, config)).Error().

@@ -96,7 +96,7 @@ func (p Provider) start(ctx context.Context, say progress) (*cluster, error) {
 	records.sweep(ctx, engine, say)
 
 	c := &cluster{name: plan.config.Name, engine: engine, reused: p.Reuse}
-	nodes, err := engine.nodes(ctx, clusterLabel, c.name)
+	nodes, err := engine.nodes(ctx, c.name)
 	switch {
 	case err != nil:
 		return nil, err

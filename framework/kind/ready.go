@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -27,13 +28,12 @@ func (c *cluster) prepare(ctx context.Context, nodes int, networked bool, images
 	if err != nil {
 		return err
 	}
-	checks := []lifecycle.Check{lifecycle.ServiceAccount}
+	checks := []lifecycle.Check{lifecycle.ServiceAccount, lifecycle.Nodes(nodes, networked)}
 	if networked {
 		say("waiting for the nodes, DNS and the default ServiceAccount")
-		checks = append(checks, lifecycle.Nodes(nodes), checkProxy, checkDNS)
+		checks = append(checks, checkProxy, checkDNS)
 	} else {
 		say("not waiting for ready nodes or DNS: the config leaves the CNI or the service proxy to the suite")
-		checks = append(checks, lifecycle.NodesRegistered(nodes))
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, readyTimeout, fmt.Errorf("not ready after %s", readyTimeout))
 	defer cancel()
@@ -46,31 +46,26 @@ func (c *cluster) prepare(ctx context.Context, nodes int, networked bool, images
 // checkProxy is part of the wait for DNS, which a node reaches through kube-proxy's rules.
 func checkProxy(ctx context.Context, client kubernetes.Interface) error {
 	proxy, err := client.AppsV1().DaemonSets(metav1.NamespaceSystem).Get(ctx, "kube-proxy", metav1.GetOptions{})
-	if err != nil {
-		return unlessSkipped(err)
+	if err == nil && proxy.Status.NumberReady < proxy.Status.DesiredNumberScheduled {
+		return fmt.Errorf("kube-proxy is ready on %d of %d nodes", proxy.Status.NumberReady, proxy.Status.DesiredNumberScheduled)
 	}
-	if status := proxy.Status; status.NumberReady < status.DesiredNumberScheduled {
-		return fmt.Errorf("kube-proxy is ready on %d of %d nodes", status.NumberReady, status.DesiredNumberScheduled)
-	}
-	return nil
+	return unlessSkipped(err)
 }
 
 func checkDNS(ctx context.Context, client kubernetes.Interface) error {
 	const service = "kube-dns"
-	slices, err := client.DiscoveryV1().EndpointSlices(metav1.NamespaceSystem).
+	if _, err := client.CoreV1().Services(metav1.NamespaceSystem).Get(ctx, service, metav1.GetOptions{}); err != nil {
+		return unlessSkipped(err)
+	}
+	list, err := client.DiscoveryV1().EndpointSlices(metav1.NamespaceSystem).
 		List(ctx, metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=" + service})
 	if err != nil {
 		return err
 	}
-	for _, slice := range slices.Items {
-		for _, endpoint := range slice.Endpoints {
-			if ptr.Deref(endpoint.Conditions.Ready, true) {
-				return nil
-			}
+	for _, slice := range list.Items {
+		if slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool { return ptr.Deref(e.Conditions.Ready, true) }) {
+			return nil
 		}
-	}
-	if _, err := client.CoreV1().Services(metav1.NamespaceSystem).Get(ctx, service, metav1.GetOptions{}); err != nil {
-		return unlessSkipped(err)
 	}
 	return errors.New("no CoreDNS pod in kube-system is ready")
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/allpods/allpods/internal/conn"
 	"github.com/allpods/allpods/internal/host"
 )
 
@@ -51,7 +52,16 @@ func openRecords() (records, error) {
 
 // lock blocks until no other run holds the lock of that name. Its release may be called again.
 func (rs records) lock(ctx context.Context, name string) (release func(), err error) {
-	return host.Mutex(ctx, filepath.Join(string(rs), name+".lock"))
+	return awaitLock(ctx, host.TryMutex, filepath.Join(string(rs), name+".lock"))
+}
+
+func awaitLock[T any](ctx context.Context, try func(path string) (T, error), path string) (held T, err error) {
+	taken := func(err error) bool { return errors.Is(err, host.ErrLocked) }
+	err = conn.RetryEvery(ctx, pollInterval, taken, func(context.Context) error {
+		held, err = try(path)
+		return err
+	})
+	return held, err
 }
 
 // add records a cluster before any of it exists.
@@ -67,7 +77,7 @@ func (rs records) add(ctx context.Context, e engine, p plan) (*record, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.lock, err = host.Lock(ctx, r.dir); err == nil {
+	if r.lock, err = awaitLock(ctx, host.TryLock, r.dir); err == nil {
 		err = r.save()
 	}
 	if err != nil {
@@ -114,14 +124,14 @@ func (rs records) sweepOne(ctx context.Context, e engine, id string, say progres
 	if r == nil || r.Engine != e.identity {
 		return nil
 	}
-	containers, err := e.containers(ctx, ownerLabel, id)
+	containers, err := e.list(ctx, allContainers, ownerLabel, id)
 	if err != nil {
 		return err
 	}
+	if len(containers) > 0 && r.Kept {
+		return nil
+	}
 	if len(containers) > 0 {
-		if r.Kept {
-			return nil
-		}
 		say("removing cluster %s, whose run was killed", r.Cluster)
 	}
 	if err := e.remove(ctx, id); err != nil {
@@ -150,12 +160,8 @@ func (r *record) save() error {
 // keep puts the cluster beyond the reach of later sweeps.
 func (r *record) keep() error {
 	r.Kept = true
-	if err := r.save(); err != nil {
-		r.Kept = false
-		return err
-	}
-	r.unlock()
-	return nil
+	defer r.unlock()
+	return r.save()
 }
 
 func (r *record) discard() error {

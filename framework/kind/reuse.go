@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 )
 
 // reuse takes a cluster that exists. Whatever happens, it stays.
@@ -26,9 +25,10 @@ func (c *cluster) reuse(ctx context.Context, rs records, p plan, nodes []node, i
 
 	// A cluster that the user made has no record.
 	var err error
-	switch c.record = rs.read(nodes[0].owner); {
+	c.record = rs.read(nodes[0].owner)
+	switch {
 	case c.record == nil:
-		c.kubeconfig, err = c.fetchKubeconfig(ctx)
+		c.kubeconfig, err = task{Action: printKubeconfig, Engine: c.engine.name, Cluster: c.name}.run(ctx)
 	case !c.record.Kept:
 		return refuse("it belongs to another run, which will remove it")
 	case c.record.Config != fingerprint(p.config):
@@ -40,17 +40,4 @@ func (c *cluster) reuse(ctx context.Context, rs records, p plan, nodes []node, i
 		return fmt.Errorf("getting the kubeconfig of cluster %s: %w", c.name, err)
 	}
 	return c.prepare(ctx, count, p.networked(), images, say)
-}
-
-func (c *cluster) fetchKubeconfig(ctx context.Context) ([]byte, error) {
-	dir, err := os.MkdirTemp("", "allpods-kind-")
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	export := task{Action: exportKubeconfig, Engine: c.engine.name, Cluster: c.name, Path: filepath.Join(dir, kubeconfigFile)}
-	if err := export.run(ctx, supervision{}); err != nil {
-		return nil, err
-	}
-	return os.ReadFile(export.Path)
 }

@@ -17,52 +17,31 @@ import (
 	"github.com/allpods/allpods/internal/host"
 )
 
-// supervision is how a task is run. The zero value works.
-type supervision struct {
-	env []string
-	// onLine gets each line of progress, on the caller's goroutine.
-	onLine func(string)
-	// beforeKill runs before a worker that has not succeeded is killed with all that it started.
-	beforeKill func()
-}
-
-// run blocks until a worker has done the task, or has been killed because ctx ended.
-func (t task) run(ctx context.Context, s supervision) error {
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
+// run returns the task's result once a worker has done it, or an error once it has been killed because ctx ended.
+func (t task) run(ctx context.Context) ([]byte, error) {
+	self, selfErr := os.Executable()
+	input, inputErr := json.Marshal(t)
+	if err := cmp.Or(context.Cause(ctx), selfErr, inputErr); err != nil {
+		return nil, err
 	}
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	input, err := json.Marshal(t)
-	if err != nil {
-		return err
-	}
-	var stderr bytes.Buffer
+	var stdout bytes.Buffer
 	cmd := exec.Command(self)
-	cmd.Env = append(append(os.Environ(), s.env...), workerEnv+"=1")
-	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), &stderr
-	stdout, err := cmd.StdoutPipe()
+	cmd.Env = append(append(os.Environ(), t.env...), workerEnv+"=1")
+	cmd.Stdin, cmd.Stdout = bytes.NewReader(input), &stdout
+	progress, err := cmd.StderrPipe()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	group, err := host.NewGroup("")
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := group.Start(cmd); err != nil {
-		group.Kill()
-		return fmt.Errorf("starting this program again to run kind: %w", err)
-	}
-
 	kill := sync.OnceFunc(func() {
-		if s.beforeKill != nil {
-			s.beforeKill()
+		if t.beforeKill != nil {
+			t.beforeKill()
 		}
 		group.Kill()
 	})
-	spare := context.AfterFunc(ctx, kill)
 	succeeded := false
 	defer func() {
 		if !succeeded {
@@ -70,19 +49,23 @@ func (t task) run(ctx context.Context, s supervision) error {
 			_ = cmd.Wait() // reaps the worker after a panic in onLine
 		}
 	}()
-
-	for lines := bufio.NewScanner(stdout); lines.Scan() && s.onLine != nil; {
-		s.onLine(lines.Text())
+	if err := group.Start(cmd); err != nil {
+		return nil, fmt.Errorf("starting this program again to run kind: %w", err)
 	}
-	_, _ = io.Copy(io.Discard, stdout) // the exit status says more than a broken pipe
+	spare := context.AfterFunc(ctx, kill)
+
+	for lines := bufio.NewScanner(progress); lines.Scan() && t.onLine != nil; {
+		t.onLine(strings.TrimSpace(lines.Text()))
+	}
+	_, _ = io.Copy(io.Discard, progress) // the exit status says more than a broken pipe
 	exit := cmd.Wait()
 	if !spare() {
-		return context.Cause(ctx)
+		return nil, context.Cause(ctx)
 	}
 	if exit != nil {
-		return errors.New(cmp.Or(strings.TrimSpace(stderr.String()), "the process that runs kind: "+exit.Error()))
+		return nil, errors.New(cmp.Or(strings.TrimSpace(stdout.String()), "the process that runs kind: "+exit.Error()))
 	}
 	succeeded = true
 	group.Release() // the engine's helpers, such as a port forwarder, may be in the group
-	return nil
+	return stdout.Bytes(), nil
 }

@@ -4,12 +4,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"strings"
 
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 	kindcluster "sigs.k8s.io/kind/pkg/cluster"
+	kindcmd "sigs.k8s.io/kind/pkg/cmd"
 	kindexec "sigs.k8s.io/kind/pkg/exec"
-	kindlog "sigs.k8s.io/kind/pkg/log"
 
 	"github.com/allpods/allpods/internal/lifecycle"
 )
@@ -17,22 +16,27 @@ import (
 // workerEnv turns this program into a worker: a child process that makes one call to kind, and can be killed.
 const workerEnv = "ALLPODS_KIND_WORKER"
 
-type action string
-
+// The actions of a task.
 const (
-	createCluster    action = "create"
-	exportKubeconfig action = "kubeconfig"
-	exportLogs       action = "logs"
+	createCluster   = "create"
+	printKubeconfig = "kubeconfig"
+	exportLogs      = "logs"
 )
 
-// task is a worker's standard input. Its output is its progress, and its standard error says why it failed.
+// task is one call to kind. A worker reads it from standard input, writes its progress to standard error, as kind's own
+// program does, and prints its result, or why it failed.
 type task struct {
-	Action  action
-	Engine  string
-	Cluster string
-	// Path is where the kubeconfig or the logs go.
+	Action, Engine, Cluster string
+	// Path is where a new cluster's kubeconfig goes, or the logs.
 	Path   string
 	Config *v1alpha4.Cluster
+
+	// The other fields are optional, and stay in this process.
+	env []string
+	// onLine gets each line of progress, on the caller's goroutine.
+	onLine func(string)
+	// beforeKill runs before a worker that has not succeeded is killed with all that it started.
+	beforeKill func()
 }
 
 func init() {
@@ -41,9 +45,9 @@ func init() {
 	}
 	_ = os.Unsetenv(workerEnv)
 	if err := work(); err != nil {
-		fmt.Fprint(os.Stderr, err)
+		fmt.Print(err)
 		if failed := kindexec.RunErrorForError(err); failed != nil {
-			fmt.Fprint(os.Stderr, lifecycle.Tail(failed.Output))
+			fmt.Print(lifecycle.Tail(failed.Output))
 		}
 		os.Exit(1)
 	}
@@ -59,36 +63,16 @@ func work() error {
 	if t.Engine == podman {
 		withEngine = kindcluster.ProviderWithPodman()
 	}
-	provider := kindcluster.NewProvider(withEngine, kindcluster.ProviderWithLogger(stdoutLogger{}))
+	provider := kindcluster.NewProvider(withEngine, kindcluster.ProviderWithLogger(kindcmd.NewLogger()))
 	switch t.Action {
 	case createCluster:
-		return provider.Create(t.Cluster,
-			kindcluster.CreateWithV1Alpha4Config(t.Config),
-			kindcluster.CreateWithKubeconfigPath(t.Path),
-			kindcluster.CreateWithRetain(true), // for their logs
-		)
-	case exportKubeconfig:
-		return provider.ExportKubeConfig(t.Cluster, t.Path, false)
+		// The nodes of a failed start are retained for their logs.
+		return provider.Create(t.Cluster, kindcluster.CreateWithV1Alpha4Config(t.Config),
+			kindcluster.CreateWithKubeconfigPath(t.Path), kindcluster.CreateWithRetain(true))
 	case exportLogs:
 		return provider.CollectLogs(t.Cluster, t.Path)
 	}
-	return fmt.Errorf("unknown action %q", t.Action)
-}
-
-// stdoutLogger prints what kind's own program prints by default.
-type stdoutLogger struct{}
-
-func (stdoutLogger) Enabled() bool                       { return true }
-func (stdoutLogger) Info(message string)                 { fmt.Println(strings.TrimSpace(message)) }
-func (l stdoutLogger) Infof(format string, args ...any)  { l.Info(fmt.Sprintf(format, args...)) }
-func (l stdoutLogger) Warn(message string)               { l.Info(message) }
-func (l stdoutLogger) Warnf(format string, args ...any)  { l.Infof(format, args...) }
-func (l stdoutLogger) Error(message string)              { l.Info(message) }
-func (l stdoutLogger) Errorf(format string, args ...any) { l.Infof(format, args...) }
-
-func (l stdoutLogger) V(level kindlog.Level) kindlog.InfoLogger {
-	if level > 0 {
-		return kindlog.NoopInfoLogger{}
-	}
-	return l
+	kubeconfig, err := provider.KubeConfig(t.Cluster, false)
+	fmt.Print(kubeconfig)
+	return err
 }

@@ -1,6 +1,7 @@
 package kwok
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,30 +34,22 @@ type cluster struct {
 	alive context.Context
 	die   context.CancelCauseFunc
 
-	mu       sync.Mutex
-	group    *host.Group // nil once stopped
-	programs map[string]*program
+	mu    sync.Mutex
+	group *host.Group // nil once stopped
+	// kills has a function for each program, which blocks until it is gone.
+	kills map[string]func()
 }
 
-func newCluster(extraFlags []string) (*cluster, error) {
-	dir, err := os.MkdirTemp("", "allpods-kwok-")
-	if err != nil {
-		return nil, err
-	}
-	c := &cluster{dir: dir, programs: map[string]*program{}}
-	if err := c.prepare(extraFlags); err != nil {
-		return nil, errors.Join(err, os.RemoveAll(dir))
-	}
-	c.alive, c.die = context.WithCancelCause(context.Background())
-	return c, nil
-}
-
+// prepare makes the folder and the process group. Stop removes as much as it has made.
 func (c *cluster) prepare(extraFlags []string) error {
 	port, err := freePort()
 	if err != nil {
 		return err
 	}
 	c.apiServerFlags = append(apiServerFlags(port), extraFlags...)
+	if c.dir, err = os.MkdirTemp("", "allpods-kwok-"); err != nil {
+		return err
+	}
 	if c.kubeconfig, err = writeFiles(c.dir, port); err != nil {
 		return err
 	}
@@ -67,20 +60,19 @@ func (c *cluster) prepare(extraFlags []string) error {
 	return err
 }
 
-// bound ends a wait when it has taken too long, or when a program has exited.
-func (c *cluster) bound(ctx context.Context) (context.Context, context.CancelFunc) {
+// await runs a step that ends in a wait. It ends early when it has taken too long, or when a program has exited.
+func (c *cluster) await(ctx context.Context, step func(context.Context) error) error {
 	ctx, unlink := conn.EndWith(ctx, c.alive)
-	ctx, stopTimer := context.WithTimeoutCause(ctx, startTimeout, fmt.Errorf("not ready after %s", startTimeout))
-	return ctx, func() {
-		stopTimer()
-		unlink()
-	}
+	defer unlink()
+	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, fmt.Errorf("not ready after %s", startTimeout))
+	defer cancel()
+	return step(ctx)
 }
 
-func (c *cluster) start(ctx context.Context, nodes int) error {
-	ctx, cancel := c.bound(ctx)
-	defer cancel()
-
+func (c *cluster) start(ctx context.Context, p Provider) error {
+	if err := c.prepare(p.APIServerFlags); err != nil {
+		return err
+	}
 	// An API server that finds no etcd backs off for a second.
 	etcdListens := func(context.Context, kubernetes.Interface) error {
 		_, err := os.Stat(filepath.Join(c.dir, etcdSocket))
@@ -99,33 +91,12 @@ func (c *cluster) start(ctx context.Context, nodes int) error {
 		c.run(controllerManager, controllerManagerFlags()),
 		c.run(scheduler, controllerFlags()),
 		c.run(simulator, simulatorFlags()),
-		c.createNodes(ctx, nodes),
+		c.createNodes(ctx, p.Nodes),
 	)
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
 	if err != nil {
-		return err
+		return cmp.Or(context.Cause(ctx), err)
 	}
-	return lifecycle.Await(ctx, c.client, lifecycle.ServiceAccount, lifecycle.Nodes(nodes))
-}
-
-// run starts a program, in place of an earlier one of that name.
-func (c *cluster) run(name string, flags []string) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.group == nil {
-		return errStopped
-	}
-	if earlier := c.programs[name]; earlier != nil {
-		earlier.kill()
-	}
-	started, err := startProgram(c.group, c.dir, name, flags, c.die)
-	if err != nil {
-		return err
-	}
-	c.programs[name] = started
-	return nil
+	return lifecycle.Await(ctx, c.client, lifecycle.ServiceAccount, lifecycle.Nodes(p.Nodes, true))
 }
 
 func (c *cluster) runAPIServer(ctx context.Context) error {
@@ -155,9 +126,7 @@ func (c *cluster) createNodes(ctx context.Context, count int) error {
 func (c *cluster) Kubeconfig() []byte { return slices.Clone(c.kubeconfig) }
 
 func (c *cluster) RestartAPIServer(ctx context.Context) error {
-	ctx, cancel := c.bound(ctx)
-	defer cancel()
-	if err := c.runAPIServer(ctx); err != nil {
+	if err := c.await(ctx, c.runAPIServer); err != nil {
 		return fmt.Errorf("kwok: restarting the API server: %w", err)
 	}
 	return nil
@@ -187,8 +156,8 @@ func (c *cluster) Stop(context.Context) error {
 	defer c.mu.Unlock()
 	if c.group != nil {
 		c.die(errStopped)
-		for _, p := range c.programs {
-			p.kill()
+		for _, kill := range c.kills {
+			kill()
 		}
 		c.group.Kill()
 		c.group = nil

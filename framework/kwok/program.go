@@ -1,53 +1,50 @@
 package kwok
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"sync/atomic"
 
-	"github.com/allpods/allpods/internal/host"
 	"github.com/allpods/allpods/internal/lifecycle"
 )
 
-// program is one process of the cluster.
-type program struct {
-	process *os.Process
-	killed  atomic.Bool
-	exited  chan struct{}
-}
-
-// startProgram runs name in dir. If it exits unasked, died gets the reason with the end of its log.
-func startProgram(group *host.Group, dir, name string, flags []string, died func(error)) (*program, error) {
-	logPath := filepath.Join(dir, logFolder, name+".log")
-	log, err := os.OpenFile(logPath, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+// run starts a program, in place of an earlier one of that name. If it exits unasked, the cluster dies with the end of its log.
+func (c *cluster) run(name string, flags []string) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.group == nil {
+		return errStopped
+	}
+	if killEarlier := c.kills[name]; killEarlier != nil {
+		killEarlier()
+	}
+	log, err := os.OpenFile(filepath.Join(c.dir, logFolder, name+".log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer func() { _ = log.Close() }()
 
-	cmd := exec.Command(name, flags...)
-	cmd.Dir, cmd.Env = dir, environment(dir)
-	cmd.Stdout, cmd.Stderr = log, log
-	if err := group.Start(cmd); err != nil {
-		return nil, fmt.Errorf("starting %s: %w", name, err)
+	wanted, kill := context.WithCancel(context.Background())
+	cmd := exec.CommandContext(wanted, name, flags...)
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = c.dir, environment(c.dir), log, log
+	if err := c.group.Start(cmd); err != nil {
+		kill()
+		return fmt.Errorf("starting %s: %w", name, err)
 	}
-	p := &program{process: cmd.Process, exited: make(chan struct{})}
+	exited := make(chan struct{})
+	c.kills[name] = func() {
+		kill()
+		<-exited
+	}
 	go func() {
-		defer close(p.exited)
+		defer close(exited)
 		_ = cmd.Wait() // ProcessState has the outcome
-		if !p.killed.Load() {
-			output, _ := os.ReadFile(logPath)
-			died(fmt.Errorf("%s ended with %s%s", name, cmd.ProcessState, lifecycle.Tail(output)))
+		if wanted.Err() == nil {
+			output, _ := os.ReadFile(log.Name())
+			c.die(fmt.Errorf("%s ended with %s%s", name, cmd.ProcessState, lifecycle.Tail(output)))
 		}
 	}()
-	return p, nil
-}
-
-// kill blocks until the process is gone.
-func (p *program) kill() {
-	p.killed.Store(true)
-	_ = p.process.Kill() // fails only if it has exited
-	<-p.exited
+	return nil
 }

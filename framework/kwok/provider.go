@@ -50,20 +50,18 @@ func (p Provider) Start(ctx context.Context, log io.Writer) (kube.Instance, erro
 		return nil, fmt.Errorf("kwok: %w", err)
 	}
 	began := time.Now()
-	nodes := cmp.Or(p.Nodes, defaultNodes)
-	_, _ = fmt.Fprintf(log, "kwok: starting a control plane with %d simulated nodes\n", nodes)
+	p.Nodes = cmp.Or(p.Nodes, defaultNodes)
+	_, _ = fmt.Fprintf(log, "kwok: starting a control plane with %d simulated nodes\n", p.Nodes)
 
-	c, err := newCluster(p.APIServerFlags)
-	if err != nil {
-		return nil, fmt.Errorf("kwok: %w", err)
-	}
+	c := &cluster{kills: map[string]func(){}}
+	c.alive, c.die = context.WithCancelCause(context.Background())
 	started := false
 	defer func() {
 		if !started {
 			_ = c.Stop(ctx) // the error of the start says more
 		}
 	}()
-	if err := c.start(ctx, nodes); err != nil {
+	if err := c.await(ctx, func(ctx context.Context) error { return c.start(ctx, p) }); err != nil {
 		return nil, fmt.Errorf("kwok: starting the cluster: %w", err)
 	}
 	_, _ = fmt.Fprintf(log, "kwok: ready after %s\n", time.Since(began).Round(100*time.Millisecond))

@@ -1,12 +1,10 @@
 package host
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
 	"sync"
-	"time"
 )
 
 // ErrLocked means that a living process, perhaps this one, holds the lock.
@@ -26,42 +24,25 @@ func TryLock(path string) (*os.File, error) {
 	return file, nil
 }
 
-// Lock is TryLock, but waits for the lock until ctx ends.
-func Lock(ctx context.Context, path string) (*os.File, error) {
-	for {
-		file, err := TryLock(path)
-		if !errors.Is(err, ErrLocked) {
-			return file, err
-		}
-		select {
-		case <-ctx.Done():
-			return nil, fmt.Errorf("%w: %w", context.Cause(ctx), err)
-		case <-time.After(20 * time.Millisecond):
-		}
+// TryMutex is TryLock on a file that exists only while it is held. Its release may be called again.
+func TryMutex(path string) (release func(), err error) {
+	if err := os.WriteFile(path, nil, 0o600); err != nil {
+		return nil, err
 	}
-}
-
-// Mutex is Lock on a file that exists only while it is held. Its release may be called again.
-func Mutex(ctx context.Context, path string) (release func(), err error) {
-	for {
-		if err := os.WriteFile(path, nil, 0o600); err != nil {
-			return nil, err
-		}
-		file, err := Lock(ctx, path)
-		if errors.Is(err, os.ErrNotExist) {
-			continue
-		}
-		if err != nil {
-			return nil, err
-		}
-		// The last holder may have removed the file after it was opened here.
-		locked, _ := file.Stat()
-		if current, _ := os.Stat(path); os.SameFile(locked, current) {
-			return sync.OnceFunc(func() {
-				_ = os.Remove(path) // a file that stays is only untidy
-				_ = file.Close()
-			}), nil
-		}
+	// The last holder may remove the file before it is opened here, or after.
+	file, err := TryLock(path)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, ErrLocked
+	}
+	if err != nil {
+		return nil, err
+	}
+	locked, _ := file.Stat()
+	if current, _ := os.Stat(path); !os.SameFile(locked, current) {
+		return nil, errors.Join(ErrLocked, file.Close())
+	}
+	return sync.OnceFunc(func() {
+		_ = os.Remove(path) // a file that stays is only untidy
 		_ = file.Close()
-	}
+	}), nil
 }

@@ -1,9 +1,10 @@
 package host_test
 
 import (
-	"context"
+	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -22,7 +23,11 @@ func TestMutexHasOneHolderAndLeavesNoFile(t *testing.T) {
 	for range 8 {
 		contenders.Go(func() {
 			for range 20 {
-				release, err := host.Mutex(t.Context(), filepath.Join(dir, "lock"))
+				release, err := host.TryMutex(filepath.Join(dir, "lock"))
+				for errors.Is(err, host.ErrLocked) {
+					runtime.Gosched()
+					release, err = host.TryMutex(filepath.Join(dir, "lock"))
+				}
 				if err != nil {
 					t.Error(err)
 					return
@@ -42,13 +47,14 @@ func TestMutexHasOneHolderAndLeavesNoFile(t *testing.T) {
 	g.Expect(os.ReadDir(dir)).To(BeEmpty())
 }
 
-func TestLockEndsWithItsContext(t *testing.T) {
+func TestLockIsRefusedUntilItIsClosed(t *testing.T) {
 	g := NewWithT(t)
 	dir := t.TempDir()
 	held, err := host.TryLock(dir)
 	g.Expect(err).NotTo(HaveOccurred())
-	ctx, cancel := context.WithCancel(t.Context())
-	cancel()
-	g.Expect(host.Lock(ctx, dir)).Error().To(And(MatchError(context.Canceled), MatchError(host.ErrLocked)))
+	g.Expect(host.TryLock(dir)).Error().To(MatchError(host.ErrLocked))
+	g.Expect(held.Close()).To(Succeed())
+	held, err = host.TryLock(dir)
+	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(held.Close()).To(Succeed())
 }

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -13,12 +14,7 @@ type watchdog struct {
 	lifeline *os.File
 }
 
-func startWatchdog(command string, args ...string) (w *watchdog, err error) {
-	defer func() {
-		if err != nil {
-			err = fmt.Errorf("starting a watchdog for child processes: %w", err)
-		}
-	}()
+func startWatchdog(command string, args ...string) (*watchdog, error) {
 	shell := exec.Command("/bin/sh", append([]string{"-c", "read -r released || " + command, "allpods-watchdog"}, args...)...)
 	if err := Detach(shell); err != nil {
 		return nil, err
@@ -30,8 +26,7 @@ func startWatchdog(command string, args ...string) (w *watchdog, err error) {
 	defer func() { _ = input.Close() }()
 	shell.Stdin = input
 	if err := shell.Start(); err != nil {
-		_ = lifeline.Close()
-		return nil, err
+		return nil, errors.Join(fmt.Errorf("starting a watchdog for child processes: %w", err), lifeline.Close())
 	}
 	return &watchdog{shell: shell, lifeline: lifeline}, nil
 }

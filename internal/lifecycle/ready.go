@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/allpods/allpods/internal/conn"
+	"github.com/allpods/allpods/internal/text"
 )
 
 // A server that is still starting refuses and drops watches, and the lists are tiny, so this polls.
@@ -64,15 +65,8 @@ func ServiceAccount(ctx context.Context, client kubernetes.Interface) error {
 	return err
 }
 
-// Nodes checks that at least count nodes exist and that pods can be scheduled to each.
-func Nodes(count int) Check { return nodes(count, checkReady) }
-
-// NodesRegistered checks that at least count nodes exist.
-func NodesRegistered(count int) Check {
-	return nodes(count, func(*corev1.Node) error { return nil })
-}
-
-func nodes(count int, check func(*corev1.Node) error) Check {
+// Nodes checks that at least count nodes exist and, with ready, that pods can be scheduled to each.
+func Nodes(count int, ready bool) Check {
 	return func(ctx context.Context, client kubernetes.Interface) error {
 		list, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 		if err != nil {
@@ -82,7 +76,7 @@ func nodes(count int, check func(*corev1.Node) error) Check {
 			return fmt.Errorf("%d of %d nodes have joined", len(list.Items), count)
 		}
 		for i := range list.Items {
-			if err := check(&list.Items[i]); err != nil {
+			if err := checkReady(&list.Items[i]); ready && err != nil {
 				return fmt.Errorf("node %s is not ready: %w", list.Items[i].Name, err)
 			}
 		}
@@ -110,17 +104,10 @@ func checkReady(node *corev1.Node) error {
 // Tail returns the last lines of a program's output, set off as a quotation for an error message.
 func Tail(output []byte) string {
 	const maxLines, maxLineLength = 20, 400
-	text := strings.TrimSpace(string(output))
-	if text == "" {
-		return ""
-	}
-	lines := strings.Split(text, "\n")
+	lines := slices.Collect(strings.Lines(strings.TrimSpace(text.Block(string(output)))))
 	var tail strings.Builder
 	for _, line := range lines[max(0, len(lines)-maxLines):] {
-		if len(line) > maxLineLength {
-			line = line[:maxLineLength] + "..."
-		}
-		tail.WriteString("\n  | " + strings.ToValidUTF8(strings.TrimRight(line, "\r"), ""))
+		tail.WriteString("\n  | " + text.Clip(strings.TrimSuffix(line, "\n"), maxLineLength))
 	}
 	return tail.String()
 }
