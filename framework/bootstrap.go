@@ -13,12 +13,15 @@ import (
 
 // Suite is a cluster that [Bootstrap] will set up. It is safe to share between goroutines.
 type Suite struct {
-	request
+	options []Option
 	cluster atomic.Pointer[kube.Cluster]
 }
 
 // suites are the results of Bootstrap, which is called before any node runs.
 var suites []*Suite
+
+// requests are what they ask for, in the same order.
+var requests []request
 
 // Bootstrap declares the suite's set-up: process 1 starts a cluster from p, every process connects to it, and
 // it is removed at the end. Call it at the top level, in a suite with no BeforeSuite of its own. It does not block.
@@ -26,12 +29,12 @@ var suites []*Suite
 // For several clusters, call it for each, with [WithName]. They start side by side. The first is the cluster of
 // matchers that have no On, and of [Namespace].
 func Bootstrap(p kube.Provider, opts ...Option) *Suite {
-	suite := &Suite{request: request{p, opts}}
-	suites = append(suites, suite)
+	suite := &Suite{options: opts}
+	suites, requests = append(suites, suite), append(requests, request{p, opts})
 	if len(suites) == 1 {
 		// The closures give a failure a line in this file, not one in package reflect.
 		ginkgo.SynchronizedBeforeSuite(
-			func(ctx ginkgo.SpecContext) []byte { return provisionSuites(ctx) },
+			func(ctx ginkgo.SpecContext) []byte { return provision(ctx, requests...) },
 			func(ctx ginkgo.SpecContext, handles []byte) { joinSuites(ctx, handles) },
 			ginkgo.Offset(1))
 	}
@@ -48,18 +51,6 @@ func (s *Suite) Cluster() *kube.Cluster {
 	return cluster
 }
 
-func provisionSuites(ctx ginkgo.SpecContext) []byte {
-	var requests []request
-	for _, suite := range suites {
-		requests = append(requests, suite.request)
-	}
-	handles, err := provision(ctx, requests)
-	must(err)
-	encoded, err := json.Marshal(handles)
-	must(err)
-	return encoded
-}
-
 func joinSuites(ctx ginkgo.SpecContext, encoded []byte) {
 	var handles []lifecycle.Handle
 	must(json.Unmarshal(encoded, &handles))
@@ -67,8 +58,6 @@ func joinSuites(ctx ginkgo.SpecContext, encoded []byte) {
 		must(fmt.Errorf("process 1 called Bootstrap %d times and this one %d: make the same calls in every process", len(handles), len(suites)))
 	}
 	for i, suite := range suites {
-		cluster, err := join(ctx, handles[i], suite.options)
-		must(err)
-		suite.cluster.Store(cluster)
+		suite.cluster.Store(join(ctx, handles[i], suite.options))
 	}
 }

@@ -21,13 +21,12 @@ import (
 // The first function may call Join too, to install something once. Process 1 then gets the same Cluster twice.
 func Join(ctx context.Context, handle []byte, opts ...Option) *kube.Cluster {
 	mustBeIn(setUpNodes, "call framework.Join in the second function of a SynchronizedBeforeSuite")
-	var h lifecycle.Handle
-	if json.Unmarshal(handle, &h) != nil || h.Kubeconfig == "" || h.RunDir == "" {
+	var handles []lifecycle.Handle
+	if json.Unmarshal(handle, &handles) != nil || len(handles) != 1 || handles[0].RunDir == "" {
 		must(errors.New("framework.Join: this is not a handle: pass the bytes that framework.Provision returned"))
 	}
-	cluster, err := join(ctx, h, opts)
-	must(err)
-	return cluster
+	ginkgo.GinkgoHelper()
+	return join(ctx, handles[0], opts)
 }
 
 // Use adopts a cluster that the suite connected to itself. Call it in BeforeSuite, or in the second function of a
@@ -64,32 +63,30 @@ func connect(h lifecycle.Handle, s settings) (*kube.Cluster, error) {
 	return kube.FromKubeconfig(h.Kubeconfig, opts...)
 }
 
-func join(ctx context.Context, h lifecycle.Handle, opts []Option) (*kube.Cluster, error) {
+// join connects to the cluster of a handle, unless this process has already.
+func join(ctx context.Context, h lifecycle.Handle, opts []Option) *kube.Cluster {
 	s, err := newSettings(append([]Option{WithName(h.Name)}, opts...))
-	if err != nil {
-		return nil, err
-	}
+	must(err)
 	var cluster *kube.Cluster
 	used := inUse.all()
 	if i := slices.IndexFunc(used, func(u *usedCluster) bool { return u.handle == h }); i >= 0 {
 		cluster = used[i].cluster
 	} else {
-		if cluster, err = connect(h, s); err != nil {
-			return nil, err
-		}
+		cluster, err = connect(h, s)
+		must(err)
 		ginkgo.DeferCleanup(cluster.Close)
 		ginkgo.DeferCleanup(inUse.add(&usedCluster{cluster, s, h}))
 	}
 	coverFailures()
 	if err := cluster.WaitForAPI(ctx); err != nil {
-		return nil, fmt.Errorf("cannot join the cluster: %w", err)
+		must(fmt.Errorf("cannot join the cluster: %w", err))
 	}
 	for _, c := range started.All() {
 		if c.Name == h.Name && !currentNode().firstHalf {
 			c.Joined.Store(true)
 		}
 	}
-	return cluster, nil
+	return cluster
 }
 
 func coverFailures() {

@@ -21,11 +21,8 @@ import (
 // The cluster is removed when the suite ends, also after a failure in set-up.
 func Provision(ctx context.Context, p kube.Provider, opts ...Option) []byte {
 	mustBeIn(setUpNodes, "call framework.Provision in the first function of a SynchronizedBeforeSuite")
-	handles, err := provision(ctx, []request{{p, opts}})
-	must(err)
-	encoded, err := json.Marshal(handles[0])
-	must(err)
-	return encoded
+	ginkgo.GinkgoHelper()
+	return provision(ctx, request{p, opts})
 }
 
 // Existing returns a provider for the cluster that is the current context of the kubeconfig file at that path.
@@ -44,26 +41,26 @@ type request struct {
 	options  []Option
 }
 
-// provision starts the clusters side by side. It checks every request before it starts any.
-func provision(ctx context.Context, requests []request) ([]lifecycle.Handle, error) {
-	clusters := make([]*lifecycle.Cluster, len(requests))
-	for i, r := range requests {
-		var err error
-		if clusters[i], err = r.register(); err != nil {
-			return nil, err
-		}
+// provision starts the clusters side by side, and returns their handles as JSON. It checks all before it starts any.
+func provision(ctx context.Context, requests ...request) []byte {
+	ginkgo.GinkgoHelper()
+	var clusters []*lifecycle.Cluster
+	for _, r := range requests {
+		clusters = append(clusters, r.register())
 	}
-	return started.Start(ctx, clusters)
+	handles, err := started.Start(ctx, clusters)
+	must(err)
+	encoded, err := json.Marshal(handles)
+	must(err)
+	return encoded
 }
 
 // register checks a request, and sees to it that its cluster is removed whatever happens.
-func (r request) register() (*lifecycle.Cluster, error) {
+func (r request) register() *lifecycle.Cluster {
 	s, err := newSettings(r.options)
-	if err != nil {
-		return nil, err
-	}
+	must(err)
 	if v := reflect.ValueOf(r.provider); !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
-		return nil, errors.New("the provider is nil: pass kind.Provider{}, kwok.Provider{} or framework.Existing(path)")
+		must(errors.New("the provider is nil: pass kind.Provider{}, kwok.Provider{} or framework.Existing(path)"))
 	}
 	log := newProgressLog(s.name)
 	c, err := started.Add(lifecycle.Request{
@@ -74,9 +71,7 @@ func (r request) register() (*lifecycle.Cluster, error) {
 		},
 		Connect: func(h lifecycle.Handle) (lifecycle.Connection, error) { return connect(h, s) },
 	})
-	if err != nil {
-		return nil, err
-	}
+	must(err)
 	ginkgo.DeferCleanup(func(ctx context.Context) { tearDown(ctx, c, s) }, ownTimeout, ginkgo.GracePeriod(lifecycle.StopTimeout))
 	// The last resort, for a spec that ignores the suite's timeout, or a suite without Run.
 	if deadline, ok := lifecycle.Clusters.Deadline(); ok {
@@ -86,7 +81,7 @@ func (r request) register() (*lifecycle.Cluster, error) {
 			}
 		})
 	}
-	return c, nil
+	return c
 }
 
 // tearDown is the clean-up node of a cluster.

@@ -1,6 +1,7 @@
 package kind
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,10 +43,7 @@ func (c *cluster) create(ctx context.Context, rs records, p plan, images []image
 	}()
 
 	if err := c.runKind(ctx, rs, p, say); err != nil {
-		if p.configPath != "" {
-			return fmt.Errorf("creating cluster %s from %s: %w", c.name, p.configPath, err)
-		}
-		return fmt.Errorf("creating cluster %s: %w", c.name, err)
+		return fmt.Errorf("creating cluster %s from %s: %w", c.name, cmp.Or(p.configPath, "kind's default config"), err)
 	}
 	if c.kubeconfig, err = os.ReadFile(c.record.kubeconfigPath()); err != nil {
 		return err

@@ -3,6 +3,7 @@ package kind
 import (
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -26,11 +27,8 @@ type shim string
 // installShim returns the shim and the environment that puts it to use.
 func installShim(e engine, r *record) (shim, []string, error) {
 	dir := filepath.Join(r.dir, "shim")
-	if err := os.Mkdir(dir, 0o700); err != nil {
-		return "", nil, err
-	}
 	script := filepath.Join(dir, e.name)
-	if err := os.WriteFile(script, shimScript, 0o700); err != nil {
+	if err := errors.Join(os.Mkdir(dir, 0o700), os.WriteFile(script, shimScript, 0o700)); err != nil {
 		return "", nil, err
 	}
 	// If it could not be run, kind would quietly find the real engine, and nothing would be labelled.

@@ -30,27 +30,19 @@ func (existing) Keep() (string, error)      { return "", nil }
 
 // Existing returns the cluster of a kubeconfig file as an Instance, which Stop leaves running.
 func Existing(path string) (Instance, error) {
-	e, err := readExisting(path)
-	if err != nil {
-		return nil, err
-	}
-	return e, nil
-}
-
-func readExisting(path string) (e existing, err error) {
 	if path == "" {
-		return e, errors.New("framework.Existing needs the path of a kubeconfig: the current context is never used implicitly")
+		return nil, errors.New("framework.Existing needs the path of a kubeconfig: the current context is never used implicitly")
 	}
-	if e.config, err = manifest.ReadKubeconfig(path); err != nil {
-		return e, fmt.Errorf("cannot read the kubeconfig %s: %w", path, err)
+	config, err := manifest.ReadKubeconfig(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the kubeconfig %s: %w", path, err)
 	}
-	if len(e.config.Contexts) == 0 {
-		return e, fmt.Errorf("the kubeconfig %s has no context: name a file that kubectl --kubeconfig can use", path)
+	if len(config.Contexts) == 0 {
+		return nil, fmt.Errorf("the kubeconfig %s has no context: name a file that kubectl --kubeconfig can use", path)
 	}
-	if e.path, err = filepath.Abs(path); err == nil {
-		e.content, err = clientcmd.Write(*e.config)
-	}
-	return e, err
+	content, writeErr := clientcmd.Write(*config)
+	path, err = filepath.Abs(path)
+	return existing{path, config, content}, errors.Join(writeErr, err)
 }
 
 // applyOverride puts the cluster of ALLPODS_KUBECONFIG in the provider's place. Only a suite's first cluster may
@@ -60,10 +52,11 @@ func (c *Cluster) applyOverride(first bool) error {
 	if path == "" {
 		return nil
 	}
-	override, err := readExisting(path)
+	instance, err := Existing(path)
 	if err != nil {
 		return fmt.Errorf("ALLPODS_KUBECONFIG: %w", err)
 	}
+	override := instance.(existing)
 	chosen := override.config.CurrentContext
 	if _, named := override.config.Contexts[c.Name]; named && c.Name != "" {
 		chosen, c.state.Handle.Context = c.Name, c.Name
