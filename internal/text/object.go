@@ -62,7 +62,7 @@ var (
 
 	plainWords = regexp.MustCompile(`^` + plainWord + `(?:[-_.]` + plainWord + `)?$`)
 	// plainShapes are paths, references to variables, and numbers: quantities, times, versions, addresses and schedules.
-	plainShapes = regexp.MustCompile(`^(?:` + plainPath + `|\$\(\w+\)|v?(?:\d{0,15}(?:[-+.:,/*% TZ]|[numkKMGTPEhd]i?|[num]?s)){0,12}\d{0,15})$`)
+	plainShapes = regexp.MustCompile(`^(?:` + plainPath + `|\$\(\w+\)|v?(?:\d{0,15}(?:[-+.:,/*% TZ]|[numkKMGTPEhd]i?B?|[num]?s)){0,12}\d{0,15})$`)
 	nameShape   = regexp.MustCompile(`^[\w.:/=,\[\]'-]{1,253}(?:@sha\d+:\w+)?$`)
 	labelShape  = regexp.MustCompile(`^[\w.-]{0,63}$`)
 	urlShape    = regexp.MustCompile(`^([a-z][a-z\d+:]{0,20}://)(?:(\S*)@)?([a-z\d.-]+(?::\d{1,5})?)(/[^\s?#]*)?([?#]\S*)?$`)

@@ -106,7 +106,7 @@ func TestWhatIsHarmlessIsKept(t *testing.T) {
 	g := NewWithT(t)
 	for _, document := range []string{
 		pod,
-		`spec: {replicas: 3, schedule: "*/5 * * * *", timeout: 1h30m, maxSurge: 25%, version: v1.2.3, greeting: Welcome, storageClass: fast-ssd}`,
+		`spec: {replicas: 3, schedule: "*/5 * * * *", timeout: 1h30m, buffers: 256MB, maxSurge: 25%, version: v1.2.3, greeting: Welcome, storageClass: fast-ssd}`,
 		`spec: {auth: {enabled: true, mode: basic, passwordSecretRef: {name: db, key: password}}, selector: {matchLabels: {app: web2go1}}}`,
 	} {
 		want, err := yaml.Marshal(parse(g, document))
