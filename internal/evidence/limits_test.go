@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -62,6 +63,29 @@ func TestLikeNamesDoNotOverwrite(t *testing.T) {
 	again := NewFolder("shop", f.page.Failure, "")
 	g.Expect(again.dir).To(Equal(f.dir + "-2"))
 	g.Expect(again.id).NotTo(Equal(f.id))
+}
+
+// Programs read this file, so its fields and their order are fixed.
+func TestFailedPodsKeepTheirFormat(t *testing.T) {
+	const saved = `[
+  {
+    "namespace": "shop",
+    "controlledBy": "ReplicaSet/web-7d9f",
+    "name": "web-7d9f-abcde",
+    "host": "worker",
+    "status": "Running",
+    "reason": "CrashLoopBackOff",
+    "message": "container \"app\" exited 7, 3 restarts",
+    "restarts": 3,
+    "exitCode": 7
+  }
+]
+`
+	g, f := NewWithT(t), newTestFolder(t)
+	var pods []workload.FailedPod
+	g.Expect(json.Unmarshal([]byte(saved), &pods)).To(Succeed())
+	f.writeFailedPods(pods)
+	g.Expect(os.ReadFile(f.Files()[0])).To(BeEquivalentTo(saved))
 }
 
 func TestLogsGoToEachCauseAndToNamedPods(t *testing.T) {
