@@ -14,6 +14,7 @@ import (
 
 	"github.com/allpods/allpods/framework/kube"
 	"github.com/allpods/allpods/internal/lifecycle"
+	"github.com/allpods/allpods/internal/text"
 )
 
 // Provision is the first half of [Bootstrap], for the first function of a suite's own SynchronizedBeforeSuite.
@@ -102,7 +103,7 @@ func releaseLate(c *lifecycle.Cluster, why string) error {
 	fmt.Fprintf(os.Stderr, "allpods: releasing %s now: %s\n", c, why)
 	instructions, err := c.Release()
 	if instructions != "" {
-		fmt.Fprintln(os.Stderr, instructions)
+		fmt.Fprintln(os.Stderr, text.Block(instructions))
 	}
-	return err
+	return text.Error(err)
 }

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/allpods/allpods/internal/text"
 )
 
 // tone is what a word or a phrase says of a workload. Of several in one phrase, the highest decides.
@@ -139,10 +141,11 @@ func lastOf(words []string) string {
 }
 
 // clip keeps a message readable, whatever a controller has written.
-func clip(text string) string {
+func clip(words string) string {
 	const longest = 400
-	if len(text) <= longest {
-		return text
+	if len(words) <= longest {
+		return words
 	}
-	return strings.ToValidUTF8(text[:longest], "") + "..."
+	words = text.Mask(words) // half a credential would not be recognised
+	return strings.ToValidUTF8(words[:min(len(words), longest)], "") + "..."
 }
