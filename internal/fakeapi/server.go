@@ -2,7 +2,6 @@ package fakeapi
 
 import (
 	"encoding/json"
-	"fmt"
 	"io"
 	"net/http"
 	"strconv"
@@ -13,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
@@ -76,15 +76,11 @@ func (s *Server) record(kind watch.EventType, objects []Object) {
 	for _, object := range objects {
 		object = object.DeepCopyObject().(Object)
 		kinds, _, err := scheme.Scheme.ObjectKinds(object)
-		if err != nil {
-			panic(err)
-		}
+		utilruntime.Must(err)
 		object.GetObjectKind().SetGroupVersionKind(kinds[0])
 		object.SetResourceVersion(strconv.Itoa(len(s.history) + 2))
 		encoded, err := json.Marshal(object)
-		if err != nil {
-			panic(err)
-		}
+		utilruntime.Must(err)
 		s.history = append(s.history, change{kind, strings.ToLower(kinds[0].Kind) + "s", object.GetName(), object.GetLabels(), encoded, time.Now()})
 	}
 	s.announce()
@@ -127,5 +123,5 @@ func (s *Server) Requests() []string {
 func (s *Server) note(verb, resource string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.requests = append(s.requests, fmt.Sprintf("%s %s", verb, resource))
+	s.requests = append(s.requests, verb+" "+resource)
 }

@@ -33,17 +33,11 @@ func Template(image string) corev1.PodTemplateSpec {
 
 // Deployment returns "web" at template "v1", with the status of a settled one.
 func Deployment(replicas int32) *appsv1.Deployment {
-	d := &appsv1.Deployment{ObjectMeta: Meta("web", nil), Spec: appsv1.DeploymentSpec{
-		Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}}, Template: Template("v1"),
-	}}
-	return Settle(d, replicas)
-}
-
-// Settle gives a Deployment a count, and the status of one that has reached it.
-func Settle(d *appsv1.Deployment, replicas int32) *appsv1.Deployment {
-	d.Spec.Replicas = &replicas
-	d.Status = appsv1.DeploymentStatus{ObservedGeneration: d.Generation, Replicas: replicas, UpdatedReplicas: replicas, AvailableReplicas: replicas}
-	return d
+	return &appsv1.Deployment{
+		ObjectMeta: Meta("web", nil),
+		Spec:       appsv1.DeploymentSpec{Replicas: &replicas, Selector: metav1.SetAsLabelSelector(Meta("web", nil).Labels), Template: Template("v1")},
+		Status:     appsv1.DeploymentStatus{ObservedGeneration: 1, Replicas: replicas, UpdatedReplicas: replicas, AvailableReplicas: replicas},
+	}
 }
 
 // ReplicaSet returns a settled ReplicaSet of the given template, named after it and its owner, which may be nil.

@@ -22,11 +22,12 @@ import (
 
 func (l *loop) rootChanged(record *verdict.Controller, object metav1.Object) {
 	t := l.objects[record.UID]
-	if object != nil && !l.selector.Matches(labels.Set(object.GetLabels())) {
-		l.drop(t)
+	selected := object != nil && l.selector.Matches(labels.Set(object.GetLabels()))
+	if t == nil && !selected {
 		return
 	}
-	if t == nil && object == nil {
+	if object != nil && !selected {
+		l.drop(t)
 		return
 	}
 	wasDeleted := t != nil && t.deleted()
@@ -61,8 +62,7 @@ func (l *loop) rootChanged(record *verdict.Controller, object metav1.Object) {
 		t.orphaning = true
 	}
 	t.mayHaveLeft = record.Gone && !before.Deleting && l.mutableFields
-	l.markOutdated(t)
-	l.enqueue(t)
+	l.markChanged(t)
 }
 
 var specSeed = maphash.MakeSeed()
@@ -97,10 +97,8 @@ func (l *loop) noteChangeBelow(t *tracked, pod *verdict.Pod) {
 	if t == nil {
 		return
 	}
-	l.markOutdated(t)
-	if t.outcome == running && pod != nil {
-		l.podChanged = true
-	}
+	l.markChanged(t)
+	l.podChanged = l.podChanged || t.outcome == running && pod != nil
 	if t.outcome != waiting {
 		return
 	}
@@ -110,33 +108,29 @@ func (l *loop) noteChangeBelow(t *tracked, pod *verdict.Pod) {
 	if pod != nil && pod.Outlook() > verdict.Unexplained {
 		l.judgeSoon(t)
 	}
-	l.enqueue(t)
 }
 
-// markOutdated notes a change. During a Gather, a running object that loses a pod gets its new clock at once.
-func (l *loop) markOutdated(t *tracked) {
+// markChanged queues t for judgeChanged. During a Gather, a running object that loses a pod gets its new clock at once.
+func (l *loop) markChanged(t *tracked) {
 	t.outdated = true
 	if t.outcome == running && len(l.gathers) > 0 {
 		l.judgeSoon(t)
 	}
-}
-
-func (l *loop) judgeSoon(t *tracked) { l.timers.SetEarlier(t.root.UID, time.Now().Add(troubleDelay)) }
-
-func (l *loop) enqueue(t *tracked) {
 	if !t.queued {
 		t.queued = true
 		l.changed = append(l.changed, t)
 	}
 }
 
+func (l *loop) judgeSoon(t *tracked) { l.timers.SetEarlier(t.root.UID, time.Now().Add(troubleDelay)) }
+
 func (l *loop) judgeChanged(ctx context.Context) {
 	for _, t := range l.changed {
 		t.queued = false
-		if t.mayHaveLeft && l.objects[t.root.UID] == t {
+		if t.mayHaveLeft && l.has(t) {
 			l.leftOrDeleted(ctx, t)
 		}
-		if l.objects[t.root.UID] == t && t.outcome == waiting && l.mayEnd(t) {
+		if l.has(t) && t.outcome == waiting && l.mayEnd(t) {
 			l.judge(ctx, t)
 		}
 	}
@@ -147,7 +141,7 @@ func (l *loop) judgeChanged(ctx context.Context) {
 // leftOrDeleted drops an object that only left the field selector, which a watch reports as a deletion.
 func (l *loop) leftOrDeleted(ctx context.Context, t *tracked) {
 	t.mayHaveLeft = false
-	ctx, cancel := l.syncContext(ctx, ctx)
+	ctx, cancel := l.syncContext(ctx)
 	defer cancel()
 	switch exists, err := l.cache.Exists(ctx, t.root); {
 	case exists:

@@ -58,7 +58,7 @@ func (l *loop) noteEnding(t *tracked, object metav1.Object) {
 	}
 	// The pods that tell why may go before the object does.
 	if len(state.FailedPods()) >= len(t.ending.state.FailedPods()) {
-		t.ending.failure = failure{why: "it failed, and has since been removed", state: state}
+		t.ending.failure = failure{Failure: gaveUp("it failed, and has since been removed"), state: state}
 	}
 }
 

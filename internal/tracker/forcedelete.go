@@ -28,7 +28,7 @@ const forceDeleteWorkers = 16
 // forceDelete removes the pods that objects still own after their deletion has timed out.
 func (l *loop) forceDelete(life context.Context) error {
 	// The object may have begun to orphan its pods a moment ago.
-	if err := l.catchUp(life, life); err != nil {
+	if err := l.catchUp(life); err != nil {
 		return fmt.Errorf("no pod was force-deleted: %w", err)
 	}
 	type stuckPod struct {
@@ -43,7 +43,7 @@ func (l *loop) forceDelete(life context.Context) error {
 			}
 		}
 	}
-	ctx, cancel := l.syncContext(life, life)
+	ctx, cancel := l.syncContext(life)
 	defer cancel()
 	errs := make([]error, len(stuck))
 	workqueue.ParallelizeUntil(life, forceDeleteWorkers, len(stuck), func(i int) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/allpods/allpods/internal/conn"
 	"github.com/allpods/allpods/internal/text"
 	"github.com/allpods/allpods/internal/wait"
 )
@@ -27,12 +28,10 @@ const (
 	maxRounds = 10
 )
 
-// gather is a request to the Tracker's goroutine.
+// gather is a call of Gather that waits for its answer.
 type gather struct {
-	ctx context.Context
-	// progress asks how things stand now. Otherwise the answer comes when no object is waiting.
-	progress bool
-	answer   chan result
+	ctx    context.Context
+	answer chan result
 }
 
 type result struct {
@@ -46,15 +45,14 @@ type result struct {
 func (t *Tracker) Gather(ctx context.Context, observer wait.Observer) (Summary, error) {
 	began := time.Now()
 	defer observer.Progress(func() string { return "Gathering: " + t.progress().text })()
-	ticker := time.NewTicker(progressEvery)
-	defer ticker.Stop()
+	ticks := time.Tick(progressEvery)
 
 	g := &gather{ctx: ctx, answer: make(chan result, 1)}
 	for requests := t.gathers; ; {
 		select {
 		case requests <- g:
 			requests = nil
-		case <-ticker.C:
+		case <-ticks:
 			observer.Log(fmt.Sprintf("gathering for %s: %s", text.Duration(time.Since(began)), t.progress().text))
 		case r := <-g.answer:
 			observer.Log("gathered " + r.text)
@@ -76,22 +74,15 @@ func (t *Tracker) report(observer wait.Observer, summary Summary) Summary {
 }
 
 func (t *Tracker) progress() result {
-	g := &gather{progress: true, answer: make(chan result, 1)}
-	busy := time.NewTimer(2 * time.Second)
-	defer busy.Stop()
+	answer := make(chan result, 1)
 	select {
-	case t.gathers <- g:
-		return <-g.answer
-	case <-busy.C:
+	case t.questions <- answer:
+		return <-answer
+	case <-time.After(2 * time.Second):
 		return result{text: "catching up with the cluster"}
 	case <-t.done:
 		return result{text: t.err.Error()}
 	}
-}
-
-func (l *loop) admit(life context.Context, g *gather) {
-	l.gathers, l.caughtUp = append(l.gathers, g), false
-	l.rejudgeAll(life)
 }
 
 func (l *loop) rejudgeAll(life context.Context) {
@@ -114,7 +105,8 @@ func (l *loop) catchUpForGathers(life context.Context) {
 	if len(l.gathers) == 0 {
 		return
 	}
-	ctx := l.gathers[0].ctx
+	ctx, unlink := conn.EndWith(l.gathers[0].ctx, life)
+	defer unlink()
 	switch err := l.confirm(ctx, life); {
 	case life.Err() != nil || ctx.Err() != nil: // Gather itself tells why
 	case err != nil:
@@ -133,7 +125,7 @@ func (l *loop) confirm(ctx, life context.Context) error {
 	calmRounds := 0
 	for range maxRounds {
 		l.basisChanged, l.podChanged = false, false
-		if err := l.catchUp(ctx, life); err != nil {
+		if err := l.catchUp(ctx); err != nil {
 			return err
 		}
 		l.caughtUp = true
@@ -150,14 +142,15 @@ func (l *loop) confirm(ctx, life context.Context) error {
 	return errors.New("it changes faster than it can be read")
 }
 
-func (l *loop) catchUp(ctx, life context.Context) error {
-	ctx, cancel := l.syncContext(ctx, life)
+func (l *loop) catchUp(ctx context.Context) error {
+	ctx, cancel := l.syncContext(ctx)
 	defer cancel()
 	return l.cache.CatchUp(ctx)
 }
 
 func (l *loop) conclude(life context.Context) {
 	r := l.final(life)
+	l.timers = newDeadlines() // none is waiting, and all were judged just now
 	for _, t := range l.objects {
 		t.reported, t.relapses = t.failure != nil, 0
 		if t.outcome == deleted {

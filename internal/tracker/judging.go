@@ -47,6 +47,10 @@ func (l *loop) snapshotOf(root *verdict.Controller) verdict.Snapshot {
 
 // judge ends t's wait, or sets the time to judge it again. A failure is only noted, for confirmFailures.
 func (l *loop) judge(ctx context.Context, t *tracked) {
+	if t.outcome != waiting {
+		l.rejudge(ctx, t)
+		return
+	}
 	switch how, _ := l.assess(ctx, t); how {
 	case waiting:
 	case running, deleted:
@@ -69,13 +73,13 @@ func (l *loop) confirmFailures(life context.Context) {
 	unconfirmed := l.unconfirmed
 	l.unconfirmed = nil
 	for _, t := range unconfirmed {
-		if !t.unconfirmed || l.objects[t.root.UID] != t || t.outcome != waiting {
+		if !t.unconfirmed || !l.has(t) || t.outcome != waiting {
 			continue
 		}
 		t.unconfirmed = false
 		how, f := l.assess(life, t)
 		if f != nil && err != nil {
-			f.why += "; that may be out of date: " + err.Error()
+			f.Why += "; that may be out of date: " + err.Error()
 		}
 		if how != waiting {
 			l.end(t, how, f)
@@ -98,8 +102,8 @@ func (l *loop) assess(ctx context.Context, t *tracked) (outcome, *failure) {
 		return running, nil
 	case !broken && state.Running && t.root.Gone:
 		return deleted, nil
-	case l.opts.OperationTimeout > 0 && now.Sub(op.began) >= l.opts.OperationTimeout:
-		f := &failure{why: fmt.Sprintf("timed out after %s", l.opts.OperationTimeout), state: state}
+	case now.Sub(op.began) >= l.opts.OperationTimeout:
+		f := &failure{Failure: wait.Failure{Kind: wait.ErrTimedOut, Why: fmt.Sprintf("timed out after %s", l.opts.OperationTimeout)}, state: state}
 		if t.deleted() {
 			return deleteTimedOut, f
 		}
@@ -112,7 +116,8 @@ func (l *loop) assess(ctx context.Context, t *tracked) (outcome, *failure) {
 		return l.fetcher.Sharpen(ctx, l.cluster.Conn, snapshot, l.criteria, state)
 	})
 	if decision.Why != "" {
-		return failed, &failure{why: fmt.Sprintf("gave up after %s: %s", text.Duration(now.Sub(op.began)), decision.Why), state: state, early: true}
+		why := fmt.Sprintf("gave up after %s: %s", text.Duration(now.Sub(op.began)), decision.Why)
+		return failed, &failure{Failure: gaveUp(why), state: state, early: true}
 	}
 	// Events that cannot end the wait are not judged, so trouble that begins among them is found by this timer.
 	l.schedule(t, decision.Next, state.ChangesAt, now.Add(min(lookAgain, op.clock.Limit(verdict.Stuck))))

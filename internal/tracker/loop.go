@@ -14,6 +14,9 @@ import (
 	"github.com/allpods/allpods/internal/verdict"
 )
 
+// This file is the Tracker's one goroutine. It takes in the cache's updates, its timers and the calls of Gather, in turn.
+// Each object is judged by the verdict and given up on by the clock that a single wait uses, and fails in its words.
+
 // loop is a Tracker's state. After Start, only the goroutine in run touches it, so nothing is locked and no timer
 // can fire for an operation that has ended. Each object in objects is in counts once, under its outcome.
 type loop struct {
@@ -31,7 +34,7 @@ type loop struct {
 	byName  map[types.NamespacedName]*tracked
 	// changed are the waiting objects that an update has touched, and timers says when to judge the others.
 	changed []*tracked
-	timers  deadlines[types.UID]
+	timers  deadlines
 	// unconfirmed are the objects that seem to have failed, until the cache has caught up.
 	unconfirmed []*tracked
 	counts      [outcomes]int
@@ -49,15 +52,15 @@ func newLoop(c *podcache.Cluster, opts Options) *loop {
 	return &loop{
 		cluster: c, opts: opts,
 		criteria: verdict.Criteria{AllowUnready: opts.AllowUnready, AnyRevision: opts.AnyRevision, AllowZero: true, AllowEnded: true},
+		timers:   newDeadlines(),
 		objects:  map[types.UID]*tracked{},
 		byName:   map[types.NamespacedName]*tracked{},
 	}
 }
 
 // run returns why the Tracker ended.
-func (l *loop) run(life context.Context, gathers <-chan *gather) error {
+func (l *loop) run(life context.Context, t *Tracker) error {
 	defer l.cache.Close()
-	defer l.timers.Clear()
 	silence := time.NewTicker(silenceLimit)
 	defer silence.Stop()
 	for heard := false; ; {
@@ -79,23 +82,18 @@ func (l *loop) run(life context.Context, gathers <-chan *gather) error {
 			}
 		case <-l.timers.C():
 			for uid := range l.timers.Due(time.Now()) {
-				if t := l.objects[uid]; t.outcome == waiting {
-					l.judge(life, t)
-				} else {
-					l.rejudge(life, t)
-				}
+				l.judge(life, l.objects[uid])
 			}
 		case <-tick:
 			if !heard {
 				l.catchUpForGathers(life)
 			}
 			heard = false
-		case g := <-gathers:
-			if g.progress {
-				g.answer <- l.interim()
-				continue
-			}
-			l.admit(life, g)
+		case answer := <-t.questions:
+			answer <- l.interim()
+		case g := <-t.gathers:
+			l.gathers, l.caughtUp = append(l.gathers, g), false
+			l.rejudgeAll(life)
 			silence.Reset(silenceLimit)
 			heard = false
 		}
@@ -117,14 +115,16 @@ func (l *loop) settle(life context.Context) {
 	}
 }
 
+// has reports whether t is still tracked, and has not been dropped or forgotten.
+func (l *loop) has(t *tracked) bool { return l.objects[t.root.UID] == t }
+
 // drop forgets an object, and takes it out of the counts.
 func (l *loop) drop(t *tracked) {
-	if t != nil {
-		l.counts[t.outcome]--
-		l.forget(t)
-	}
+	l.counts[t.outcome]--
+	l.forget(t)
 }
 
+// forget lets go of an object, and leaves it in the counts.
 func (l *loop) forget(t *tracked) {
 	l.timers.Cancel(t.root.UID)
 	delete(l.objects, t.root.UID)

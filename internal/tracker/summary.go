@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -14,6 +15,8 @@ import (
 	"github.com/allpods/allpods/internal/verdict"
 	"github.com/allpods/allpods/internal/wait"
 )
+
+// This file words the answers of Gather. It changes no outcome.
 
 // An error explains its first few objects, and names some more.
 const (
@@ -35,7 +38,7 @@ func (l *loop) tally() result {
 	r.text = fmt.Sprintf("%s: %s", l.resource.Resource, strings.Join(parts, ", "))
 	if l.slowest != "" {
 		r.text += fmt.Sprintf("; the longest wait was %s", text.Duration(l.longest))
-		if l.opts.OperationTimeout > 0 {
+		if l.opts.OperationTimeout != forever {
 			r.text += fmt.Sprintf(" of %s allowed", l.opts.OperationTimeout)
 		}
 		r.text += ", for " + text.Line(l.slowest)
@@ -54,7 +57,7 @@ func (l *loop) interim() result {
 	var failures []failure
 	for _, t := range pending[:min(len(pending), maxExplained)] {
 		if state, err := verdict.Judge(l.snapshotOf(t.root), l.criteria); err == nil {
-			failures = append(failures, failure{why: "still waiting", state: state})
+			failures = append(failures, failure{Failure: wait.Failure{Why: "still waiting"}, state: state})
 		}
 	}
 	for _, t := range bad {
@@ -77,24 +80,18 @@ func (l *loop) final(ctx context.Context) result {
 		}
 		return r
 	}
-	failures := make([]failure, len(bad))
+	failures, kinds := make([]failure, len(bad)), make([]error, len(bad))
 	for i, t := range bad {
-		failures[i] = *t.failure
+		failures[i], kinds[i] = *t.failure, t.failure.Kind
 		if i < maxExplained {
 			failures[i].state = l.explain(ctx, t)
 		}
 	}
-	err := &gatherError{text: r.text + describe(failures)}
-	if r.TimedOut+r.DeleteTimedOut > 0 {
-		err.kinds = append(err.kinds, wait.ErrTimedOut)
-	}
-	if r.Failed > 0 {
-		err.kinds = append(err.kinds, wait.ErrGaveUp)
-	}
+	words := r.text + describe(failures)
 	if slices.ContainsFunc(failures, func(f failure) bool { return f.early }) {
-		err.text += "\nto turn off giving up early, set FailFastAfter below zero"
+		words += "\nto turn off giving up early, set FailFastAfter below zero"
 	}
-	r.FailedPods, r.err = failedPods(failures), err
+	r.FailedPods, r.err = failedPods(failures), &gatherError{words, kinds}
 	return r
 }
 
@@ -111,12 +108,7 @@ func (l *loop) explain(ctx context.Context, t *tracked) verdict.State {
 }
 
 func (l *loop) sorted(keep func(*tracked) bool) []*tracked {
-	var kept []*tracked
-	for _, t := range l.objects {
-		if keep(t) {
-			kept = append(kept, t)
-		}
-	}
+	kept := slices.DeleteFunc(slices.Collect(maps.Values(l.objects)), func(t *tracked) bool { return !keep(t) })
 	slices.SortFunc(kept, func(x, y *tracked) int {
 		return cmp.Or(cmp.Compare(x.root.Namespace, y.root.Namespace), cmp.Compare(x.root.Name, y.root.Name))
 	})
@@ -134,7 +126,7 @@ func failedPods(failures []failure) []workload.FailedPod {
 func describe(failures []failure) string {
 	var words strings.Builder
 	for i, f := range failures[:min(len(failures), maxNamed)] {
-		words.WriteString("\n" + text.Line(fmt.Sprintf("%s: %s (%s)", f.state.Subject, f.state.Summary(), f.why)))
+		words.WriteString("\n" + text.Line(fmt.Sprintf("%s: %s (%s)", f.state.Subject, f.state.Summary(), f.Why)))
 		if i < maxExplained {
 			words.WriteString(f.state.Details())
 		}

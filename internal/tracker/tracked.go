@@ -1,13 +1,18 @@
 package tracker
 
 import (
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/verdict"
+	"github.com/allpods/allpods/internal/wait"
 )
+
+// This file holds what is known of each object. Only setOutcome changes an outcome, so the counts, the operation and
+// the timer of an object always agree with it.
 
 // outcome is how an object's latest operation stands.
 type outcome uint8
@@ -62,15 +67,18 @@ type operation struct {
 	relapse bool
 }
 
+// failure is why an operation did not succeed, as a single wait would put it, and the state that shows it.
 type failure struct {
-	why   string
+	wait.Failure
 	state verdict.State
 	// early is set if a longer FailFastAfter would have gone on waiting.
 	early bool
 }
 
+func gaveUp(why string) wait.Failure { return wait.Failure{Kind: wait.ErrGaveUp, Why: why} }
+
 func unjudged(t *tracked, err error) *failure {
-	return &failure{why: err.Error(), state: verdict.State{State: workload.State{Subject: t.root.String(), Exists: true}}}
+	return &failure{Failure: gaveUp(err.Error()), state: verdict.State{State: workload.State{Subject: t.root.String(), Exists: true}}}
 }
 
 func (t *tracked) name() types.NamespacedName {
@@ -106,14 +114,8 @@ func (l *loop) setOutcome(t *tracked, how outcome, f *failure) {
 
 // schedule makes sure that t is judged by its deadline, and by the other times that are not zero.
 func (l *loop) schedule(t *tracked, times ...time.Time) {
-	if l.opts.OperationTimeout > 0 {
-		times = append(times, t.operation.began.Add(l.opts.OperationTimeout))
-	}
-	for _, at := range times {
-		if !at.IsZero() {
-			l.timers.SetEarlier(t.root.UID, at)
-		}
-	}
+	times = append(slices.DeleteFunc(times, time.Time.IsZero), t.operation.began.Add(l.opts.OperationTimeout))
+	l.timers.SetEarlier(t.root.UID, slices.MinFunc(times, time.Time.Compare))
 }
 
 // end stops the clock of a waiting object.

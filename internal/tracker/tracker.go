@@ -37,7 +37,9 @@ type Summary struct {
 type Tracker struct {
 	cluster *podcache.Cluster
 	gathers chan *gather
-	stop    context.CancelFunc
+	// questions ask how things stand now.
+	questions chan chan<- result
+	stop      context.CancelFunc
 	// done is closed when the Tracker has ended, and err then says why.
 	done chan struct{}
 	err  error
@@ -50,7 +52,8 @@ func Start(ctx context.Context, c *podcache.Cluster, opts Options) (*Tracker, er
 	if c == nil {
 		return nil, wait.ErrNoCluster
 	}
-	opts.OperationTimeout, opts.SyncTimeout = cmp.Or(opts.OperationTimeout, 10*time.Minute), cmp.Or(opts.SyncTimeout, time.Minute)
+	opts.OperationTimeout = limit(opts.OperationTimeout, 10*time.Minute)
+	opts.SyncTimeout = limit(opts.SyncTimeout, time.Minute)
 	l := newLoop(c, opts)
 	if err := l.parse(); err != nil {
 		return nil, err
@@ -60,13 +63,23 @@ func Start(ctx context.Context, c *podcache.Cluster, opts Options) (*Tracker, er
 		stop()
 		return nil, fmt.Errorf("cannot track %s: %w", opts.Resource, err)
 	}
-	t := &Tracker{cluster: c, gathers: make(chan *gather), stop: stop, done: make(chan struct{})}
+	t := &Tracker{cluster: c, gathers: make(chan *gather), questions: make(chan chan<- result), stop: stop, done: make(chan struct{})}
 	go func() {
 		defer close(t.done)
 		defer stop()
-		t.err = l.run(life, t.gathers)
+		t.err = l.run(life, t)
 	}()
 	return t, nil
+}
+
+// forever stands for a timeout that is turned off.
+const forever = 100 * 365 * 24 * time.Hour
+
+func limit(given, usual time.Duration) time.Duration {
+	if given < 0 {
+		return forever
+	}
+	return cmp.Or(given, usual)
 }
 
 // Stop blocks until the Tracker's watches and timer have ended. A Gather that is under way returns an error. Stop may be called again.
@@ -92,7 +105,9 @@ func (l *loop) parse() (err error) {
 
 // sync fills the cache and starts its watches, which last as long as life.
 func (l *loop) sync(ctx, life context.Context) (err error) {
-	ctx, cancel := l.syncContext(ctx, life)
+	ctx, unlink := conn.EndWith(ctx, life)
+	defer unlink()
+	ctx, cancel := l.syncContext(ctx)
 	defer cancel()
 	if l.resource, err = l.cluster.Resolve(ctx, conn.Address{Resource: l.opts.Resource}); err != nil {
 		return err
@@ -111,15 +126,7 @@ func (l *loop) sync(ctx, life context.Context) (err error) {
 	return nil
 }
 
-// syncContext ends with either of its parents, or after the SyncTimeout.
-func (l *loop) syncContext(ctx, life context.Context) (context.Context, context.CancelFunc) {
-	ctx, unlink := conn.EndWith(conn.Quiet(ctx), life)
-	if l.opts.SyncTimeout < 0 {
-		return ctx, unlink
-	}
-	ctx, cancel := context.WithTimeoutCause(ctx, l.opts.SyncTimeout, fmt.Errorf("the SyncTimeout of %s has passed", l.opts.SyncTimeout))
-	return ctx, func() {
-		cancel()
-		unlink()
-	}
+// syncContext ends after the SyncTimeout.
+func (l *loop) syncContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(conn.Quiet(ctx), l.opts.SyncTimeout, fmt.Errorf("the SyncTimeout of %s has passed", l.opts.SyncTimeout))
 }
