@@ -33,7 +33,7 @@ type TrackOptions struct {
 	// AnyRevision counts pods of older revisions.
 	AnyRevision bool
 	// ForceDeleteStuckPods makes Gather delete, with no grace period, the pods that an object still owns after its
-	// deletion has timed out. It never removes a finalizer.
+	// deletion has timed out. It leaves a pod that something else owns too, and never removes a finalizer.
 	ForceDeleteStuckPods bool
 }
 
@@ -59,10 +59,11 @@ func Start(ctx context.Context, c *kube.Cluster, opts TrackOptions) (*Tracker, e
 	return &Tracker{inside}, nil
 }
 
-// Gather catches up with the cluster, judges the running objects again, and blocks until every object has ended as
-// running, deleted, timed out or failed. Its error names those that did not succeed, and wraps [ErrTimedOut] or [ErrGaveUp].
-// The Summary comes back with an error too. Gather may be called again and again; an object keeps a bad outcome
-// until its spec changes or it is deleted. Under framework.Run it logs its progress, and failed pods become evidence.
+// Gather blocks until every object is running, deleted, timed out or failed, and confirms that with the cluster: one that
+// was running earlier is judged again. Its error names those that did not succeed, and wraps [ErrTimedOut] or [ErrGaveUp].
+// The Summary comes back with an error too. Gather may be called again and again. An object keeps a bad outcome until its
+// spec changes or it is deleted; a failed Job stays failed when its TTL removes it, and a timed-out deletion counts as
+// deleted once it has been reported and is over. Under framework.Run it logs its progress, and failed pods become evidence.
 func (t *Tracker) Gather(ctx context.Context) (Summary, error) {
 	summary, err := t.inside.Gather(ctx, current.Node().Observer)
 	return Summary(summary), text.ErrorIfNeeded(err)
