@@ -156,3 +156,21 @@ func TestGatherCatchesUpOnceHoweverLongItWaits(t *testing.T) {
 	}
 	NewWithT(t).Expect(requests(slow)).To(ConsistOf(requests(script{})))
 }
+
+func TestAStatusThatMovesTheGenerationDoesNotRestartTheClock(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		gadget := func(generation int64) fakeapi.Object {
+			object := fakeapi.Widget("web", nil, map[string]any{"replicas": int64(1)}, map[string]any{"heartbeat": generation})
+			object.SetKind("Gadget")
+			object.SetGeneration(generation)
+			return object
+		}
+		g, api := NewWithT(t), script{0: {gadget(1)}, 30 * s: {gadget(2)}, 50 * s: {gadget(3)}}.play(t)
+		tracker, err := checker.Start(t.Context(), connect(api), checker.TrackOptions{Resource: "gadgets", OperationTimeout: time.Minute})
+		g.Expect(err).NotTo(HaveOccurred())
+		defer tracker.Stop()
+		_, err = tracker.Gather(t.Context())
+		g.Expect(err).To(MatchError(checker.ErrTimedOut))
+		g.Expect(time.Since(fakeapi.Epoch)).To(Equal(time.Minute))
+	})
+}
