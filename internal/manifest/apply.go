@@ -3,22 +3,27 @@ package manifest
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"path"
+	"slices"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/allpods/allpods/internal/conn"
+	"github.com/allpods/allpods/internal/text"
 )
 
 // Apply reads the manifests in files and folders, and applies them with [ApplyObjects].
 func Apply(ctx context.Context, c *conn.Conn, namespace string, paths ...string) error {
+	if isContent(namespace) {
+		return errContent
+	}
 	if namespace != "" && len(validation.IsDNS1123Label(namespace)) > 0 {
 		return fmt.Errorf(`%q is not the name of a namespace: Apply takes a namespace, or "", before the paths`, namespace)
 	}
@@ -34,29 +39,37 @@ func Apply(ctx context.Context, c *conn.Conn, namespace string, paths ...string)
 func ApplyObjects(ctx context.Context, c *conn.Conn, namespace string, objects []Object) error {
 	ctx, cancel := bound(ctx, c)
 	defer cancel()
-	namespace = cmp.Or(namespace, metav1.NamespaceDefault)
-	a := applier{conn: c, namespace: namespace, plan: newPlan(objects, namespace)}
+	for _, object := range objects {
+		text.ConcealObject(object.Object)
+	}
+	a := applier{conn: c, namespace: namespace, plan: newPlan(objects, cmp.Or(namespace, metav1.NamespaceDefault)), usable: map[string]bool{}}
 	if err := a.check(ctx); err != nil {
 		return fmt.Errorf("nothing was applied: %w", err)
 	}
-	if err := a.each(ctx, a.plan.first, a.define); err != nil {
-		return fmt.Errorf("applying manifests: %w", err)
+	err := a.each(ctx, a.plan.first, a.define)
+	if err == nil {
+		a.definedAt = time.Now()
+		err = a.each(ctx, a.plan.rest, a.store)
 	}
-	a.definedAt = time.Now()
-	if err := a.each(ctx, a.plan.rest, a.store); err != nil {
-		return fmt.Errorf("applying manifests: %w", err)
+	if err != nil {
+		return fmt.Errorf("applying manifests: %w\nstored before that: %s", err, cmp.Or(strings.Join(a.stored, ", "), "nothing"))
 	}
 	return nil
 }
 
 // applier is one call of Apply.
 type applier struct {
-	conn      *conn.Conn
+	conn *conn.Conn
+	// namespace is the one that the caller gave, which may be "".
 	namespace string
 	plan      plan
 	// mapper is nil when discovery has to be read again.
 	mapper    meta.RESTMapper
 	definedAt time.Time
+	// usable has the namespaces that were not found to be being deleted.
+	usable map[string]bool
+	// stored names the objects that are now as their manifests say, in order.
+	stored []string
 }
 
 // each calls step for the objects, in rounds, until it has succeeded for all. An object that has to wait
@@ -94,13 +107,11 @@ func (a *applier) each(ctx context.Context, objects []Object, step func(context.
 // define applies a namespace or a CRD, and succeeds once it can be used.
 func (a *applier) define(ctx context.Context, object Object) error {
 	live, err := a.send(ctx, object)
-	switch {
-	case err != nil:
+	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
+		return notYet{err}
+	}
+	if err != nil || object.GroupVersionKind().GroupKind() != crdKind {
 		return err
-	case live.GetDeletionTimestamp() != nil:
-		return notYet{errors.New("an earlier one is still being deleted")}
-	case object.GroupVersionKind().GroupKind() != crdKind:
-		return nil
 	}
 	if names := findCondition(live, "NamesAccepted"); names.Status == "False" {
 		return fmt.Errorf("its names clash with another CRD's: %s", names.Message)
@@ -119,35 +130,19 @@ func (a *applier) define(ctx context.Context, object Object) error {
 // store applies any other object.
 func (a *applier) store(ctx context.Context, object Object) error {
 	_, err := a.send(ctx, object)
+	justDefined := a.plan.defines(object.GroupVersionKind().GroupKind()) && time.Since(a.definedAt) < cacheLag
 	switch {
-	case err == nil:
-		return nil
-	case meta.IsNoMatchError(err), awaitsSomething(err):
+	case meta.IsNoMatchError(err), awaitsSomething(err), apierrors.IsAlreadyExists(err):
 		return notYet{err}
-	case a.plan.defines(object.GroupVersionKind().GroupKind()) && time.Since(a.definedAt) < cacheLag &&
-		(breaksSchema(err) || apierrors.IsInvalid(err)):
+	case justDefined && (apierrors.IsBadRequest(err) || apierrors.IsInvalid(err)):
 		return notYet{err} // judged, perhaps, by the CRD's last schema
 	}
 	return err
 }
 
-func (a *applier) send(ctx context.Context, object Object, dryRun ...string) (*unstructured.Unstructured, error) {
-	kind := object.GroupVersionKind()
-	mapping, err := a.mapper.RESTMapping(kind.GroupKind(), kind.Version)
-	if err != nil {
-		return nil, err
+func (a *applier) noteStored(object *unstructured.Unstructured) {
+	name := object.GetKind() + " " + path.Join(object.GetNamespace(), object.GetName())
+	if !slices.Contains(a.stored, name) {
+		a.stored = append(a.stored, name)
 	}
-	body := object.DeepCopy()
-	if mapping.Scope.Name() == meta.RESTScopeNameRoot {
-		body.SetNamespace("")
-	} else if body.GetNamespace() == "" {
-		body.SetNamespace(a.namespace)
-	}
-	data, err := body.MarshalJSON()
-	if err != nil {
-		return nil, err
-	}
-	force := true
-	return a.conn.Dynamic().Resource(mapping.Resource).Namespace(body.GetNamespace()).Patch(ctx, body.GetName(), types.ApplyPatchType, data,
-		metav1.PatchOptions{FieldManager: "allpods", Force: &force, FieldValidation: metav1.FieldValidationStrict, DryRun: dryRun})
 }

@@ -12,7 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/allpods/allpods/internal/conn"
 )
 
 // check tries each object as a dry run, and fails for what the other objects cannot cure.
@@ -44,7 +45,7 @@ func (a *applier) unknownKind(ctx context.Context, kind schema.GroupVersionKind,
 	} else {
 		err = fmt.Errorf("%w: check the spelling, and that its CRD is installed or among the manifests", err)
 	}
-	if scheme.Scheme.IsGroupRegistered(kind.Group) {
+	if conn.BuiltInGroup(kind.Group) {
 		return err
 	}
 	// Discovery leaves out an aggregated API that is still starting.
@@ -62,19 +63,27 @@ func (a *applier) unknownKind(ctx context.Context, kind schema.GroupVersionKind,
 func (a *applier) incurable(err error) error {
 	var status apierrors.APIStatus
 	switch {
-	case err == nil, deniedByWebhook(err), strings.Contains(err.Error(), "failed calling webhook"):
+	case err == nil, deniedByWebhook(err), serverSays(err, "failed calling webhook"):
 		return nil // a webhook may be among the manifests, or look for an object that is
-	case breaksSchema(err), !errors.As(err, &status):
+	case !errors.As(err, &status), cannotBeDecoded(err):
 		return err
+	case apierrors.IsConflict(err):
+		return notYet{err} // the object changed meanwhile, and has not been checked
 	case apierrors.IsNotFound(err):
 		details := status.Status().Details
 		if details != nil && details.Kind == "namespaces" && !slices.Contains(a.plan.namespaces, details.Name) {
 			return fmt.Errorf("%w: create it first, or add it to the manifests", err)
 		}
 		return nil
-	case apierrors.IsInvalid(err) && (a.plan.mutates || strings.Contains(err.Error(), "ValidatingAdmissionPolicy")),
-		apierrors.IsForbidden(err), apierrors.IsConflict(err), apierrors.IsInternalError(err):
+	case apierrors.IsInvalid(err) && (a.plan.mutates || serverSays(err, "ValidatingAdmissionPolicy")),
+		apierrors.IsForbidden(err), apierrors.IsAlreadyExists(err), apierrors.IsInternalError(err):
 		return nil
 	}
 	return err
+}
+
+// cannotBeDecoded recognises an unknown field or a wrong type in a patch, which no admission plugin gets to mend.
+func cannotBeDecoded(err error) bool {
+	cause, _ := apierrors.StatusCause(err, metav1.CauseTypeFieldValueInvalid)
+	return cause.Field == "patch"
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -116,9 +118,25 @@ func toObject(value any) (*unstructured.Unstructured, error) {
 	case header.Name == "":
 		return nil, fmt.Errorf("the %s has no metadata.name", header.Kind)
 	}
-	// `kubectl get -o yaml` saves these, and they tie the object to the cluster that it came from.
-	for _, field := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink"} {
-		unstructured.RemoveNestedField(fields, "metadata", field)
+	object := &unstructured.Unstructured{Object: fields}
+	if isSecret(object) {
+		return object, checkSecret(fields)
 	}
-	return &unstructured.Unstructured{Object: fields}, nil
+	return object, nil
+}
+
+// checkSecret names the key of a value that is not text. The server would not, and might quote the value.
+func checkSecret(secret map[string]any) error {
+	for _, field := range []string{"data", "stringData"} {
+		values, isMap := secret[field].(map[string]any)
+		if !isMap && secret[field] != nil {
+			return fmt.Errorf("the Secret's %s must be a mapping of keys to text", field)
+		}
+		for _, key := range slices.Sorted(maps.Keys(values)) {
+			if _, isText := values[key].(string); !isText && values[key] != nil {
+				return fmt.Errorf("the Secret's %s.%s is not text: put its value in quotes", field, key)
+			}
+		}
+	}
+	return nil
 }

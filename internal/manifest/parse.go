@@ -23,9 +23,9 @@ import (
 // parser collects the objects of one file.
 type parser struct {
 	// at is the place that is being read, which an error names.
-	at          Position
-	aliasBudget int
-	objects     []Object
+	at      Position
+	aliases aliasBudget
+	objects []Object
 }
 
 // Parse returns the objects in the contents of a file, whose name is used in errors.
@@ -34,7 +34,7 @@ func Parse(name string, data []byte) ([]Object, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	p := parser{at: Position{File: name, Document: 1}, aliasBudget: maxAliasBytes}
+	p := parser{at: Position{File: name, Document: 1}, aliases: maxAliasBytes}
 	// The reader loses a last line that fills its buffer and has no line end.
 	reader := utilyaml.NewYAMLReader(bufio.NewReaderSize(bytes.NewReader(data), len(data)+1))
 	for line := 1; ; {
@@ -65,7 +65,7 @@ func (p *parser) parse(part []byte) error {
 		if err := decoder.Decode(&raw); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return err
+			return withoutContent(err)
 		}
 		if len(raw) == 0 || string(raw) == "null" {
 			continue
@@ -119,55 +119,61 @@ func (p *parser) inspect(document []byte) error {
 		p.at.Line = before + line
 		lines := strings.SplitN(string(document), "\n", line+2)
 		near := lines[min(max(line-2, 0), len(lines)):min(line+1, len(lines))]
-		return fmt.Errorf("invalid YAML: %s%s", syntaxPrefix.ReplaceAllString(err.Error(), ""), Hint(strings.Join(near, "\n")))
+		return fmt.Errorf("invalid YAML: %s%s", syntaxPrefix.ReplaceAllString(withoutContent(err).Error(), ""), Hint(strings.Join(near, "\n")))
 	}
 	if len(root.Content) == 0 {
 		return nil
 	}
-	culprit, err := p.check(root.Content[0], false)
+	if alias := p.aliases.spend(&root, false); alias != nil {
+		p.at.Line = before + alias.Line
+		return errAliases
+	}
+	culprit, err := checkKeys(root.Content[0])
 	p.at.Line = before + culprit.Line
 	return err
 }
 
-// check returns the first node with a fault, or else the one given. Aliases are followed, at a cost.
-func (p *parser) check(node *yaml.Node, aliased bool) (*yaml.Node, error) {
+var errAliases = fmt.Errorf("aliases expand to more than %d MiB", maxAliasBytes>>20)
+
+// aliasBudget is the number of bytes that aliases may still add.
+type aliasBudget int
+
+// spend follows the aliases below node, and returns the one at which the budget ran out, or nil.
+func (b *aliasBudget) spend(node *yaml.Node, aliased bool) *yaml.Node {
 	const nodeBytes = 16
 	if aliased {
-		p.aliasBudget -= nodeBytes + len(node.Value)
+		*b -= aliasBudget(nodeBytes + len(node.Value))
 	}
-	switch {
-	case p.aliasBudget < 0:
-		return node, fmt.Errorf("aliases expand to more than %d MiB", maxAliasBytes>>20)
-	case node.Kind == yaml.AliasNode:
-		_, err := p.check(node.Alias, true)
-		return node, err
-	case node.Kind == yaml.MappingNode && !aliased:
-		if key, err := checkKeys(node); err != nil {
-			return key, err
-		}
+	if *b < 0 || node.Alias != nil && b.spend(node.Alias, true) != nil {
+		return node
 	}
 	for _, child := range node.Content {
-		if culprit, err := p.check(child, aliased); err != nil {
+		if alias := b.spend(child, aliased); alias != nil {
+			return alias
+		}
+	}
+	return nil
+}
+
+// checkKeys returns the first key with a fault, or else the node given.
+func checkKeys(node *yaml.Node) (*yaml.Node, error) {
+	values := map[string]*yaml.Node{}
+	for i, child := range node.Content {
+		if node.Kind == yaml.MappingNode && i%2 == 0 {
+			if child.Kind == yaml.MappingNode || child.Kind == yaml.SequenceNode {
+				return child, errors.New("a key must be text (a template must be rendered first)")
+			}
+			// Charts often repeat a label, which loses nothing.
+			earlier, value := values[child.Value], node.Content[i+1]
+			if earlier != nil && child.Tag != "!!merge" && !sameScalar(earlier, value) {
+				return child, fmt.Errorf("the key %q is given twice: remove one, or put --- between two objects", child.Value)
+			}
+			values[child.Value] = value
+		} else if culprit, err := checkKeys(child); err != nil {
 			return culprit, err
 		}
 	}
 	return node, nil
-}
-
-func checkKeys(mapping *yaml.Node) (*yaml.Node, error) {
-	values := make(map[string]*yaml.Node, len(mapping.Content)/2)
-	for i := 0; i < len(mapping.Content); i += 2 {
-		key, value := mapping.Content[i], mapping.Content[i+1]
-		if key.Kind == yaml.MappingNode || key.Kind == yaml.SequenceNode {
-			return key, errors.New("a key must be text (a template must be rendered first)")
-		}
-		// Charts often repeat a label, which loses nothing.
-		if earlier, ok := values[key.Value]; ok && key.Tag != "!!merge" && !sameScalar(earlier, value) {
-			return key, fmt.Errorf("the key %q is given twice: remove one, or put --- between two objects", key.Value)
-		}
-		values[key.Value] = value
-	}
-	return nil, nil
 }
 
 func sameScalar(a, b *yaml.Node) bool {

@@ -51,6 +51,9 @@ func Read(paths ...string) ([]Object, error) {
 }
 
 func filesAt(path string) ([]string, error) {
+	if isContent(path) {
+		return nil, errContent
+	}
 	info, err := os.Stat(path)
 	if err != nil {
 		if strings.Contains(path, "://") {

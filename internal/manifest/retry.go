@@ -45,18 +45,23 @@ func retry(ctx context.Context, c *conn.Conn, attempt func(context.Context) erro
 }
 
 func mayPass(err error) bool {
-	return errors.As(err, new(notYet)) || conn.Transient(err) && !deniedByWebhook(err) && !breaksSchema(err)
+	return errors.As(err, new(notYet)) || conn.Transient(err) && !deniedByWebhook(err) && !tooLarge(err)
+}
+
+// serverSays reports whether the server's own message, before any masking, has the phrase.
+func serverSays(err error, phrase string) bool {
+	var status apierrors.APIStatus
+	return errors.As(err, &status) && strings.Contains(status.Status().Message, phrase)
 }
 
 // deniedByWebhook is told by the message, since a webhook chooses its own status code.
 func deniedByWebhook(err error) bool {
-	return err != nil && strings.Contains(err.Error(), "admission webhook") && strings.Contains(err.Error(), "denied the request")
+	return serverSays(err, "admission webhook") && serverSays(err, "denied the request")
 }
 
-// breaksSchema recognises an unknown field or an unreadable value, which server-side apply reports as a 500.
-func breaksSchema(err error) bool {
-	return err != nil && (strings.Contains(err.Error(), "failed to create typed patch object") ||
-		strings.Contains(err.Error(), "unable to convert unstructured object"))
+// tooLarge recognises an object that etcd or its client refuses, which the server reports as a 500.
+func tooLarge(err error) bool {
+	return serverSays(err, "request is too large") || serverSays(err, "message larger than max")
 }
 
 // awaitsSomething reports whether a request was refused for want of something that is usually on its way:
@@ -66,5 +71,5 @@ func awaitsSomething(err error) bool {
 		return false
 	}
 	return apierrors.IsNotFound(err) || apierrors.IsConflict(err) || apierrors.IsForbidden(err) &&
-		(strings.Contains(err.Error(), "error looking up service account") || strings.Contains(err.Error(), "status unknown for quota"))
+		(serverSays(err, "error looking up service account") || serverSays(err, "status unknown for quota"))
 }

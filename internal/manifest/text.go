@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"golang.org/x/text/encoding"
@@ -21,6 +22,14 @@ func ReadText(path string) ([]byte, error) {
 		return nil, err
 	}
 	return asText(data)
+}
+
+var errContent = errors.New("a path is needed, and this is the content of a file: save it, and name the file")
+
+// isContent reports whether what stands for a path is YAML, JSON, PEM or base64, which an error must not quote.
+func isContent(path string) bool {
+	const longestName = 255
+	return strings.Contains(path, "\n") || strings.Contains(path, `":`) || len(filepath.Base(path)) > longestName
 }
 
 // readBounded reads no more of a file than it takes to see that it is too large.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/allpods/allpods/internal/conn"
+	"github.com/allpods/allpods/internal/text"
 )
 
 // WaitForWebhook creates probe as a dry run until answered accepts the admitted object or the refusal.
@@ -29,6 +29,7 @@ func WaitForWebhook(ctx context.Context, c *conn.Conn, probe runtime.Object, ans
 	if err != nil {
 		return fmt.Errorf("WaitForWebhook: %w", err)
 	}
+	text.ConcealObject(request.Object)
 	var resource conn.Resource
 	err = retry(ctx, c, func(ctx context.Context) (err error) {
 		if resource.Kind == "" {
@@ -40,7 +41,7 @@ func WaitForWebhook(ctx context.Context, c *conn.Conn, probe runtime.Object, ans
 		result, err := c.Dynamic().Resource(resource.GroupVersionResource).Namespace(namespace).
 			Create(ctx, request, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		if err != nil {
-			return judgeRefusal(err, answered)
+			return withoutValues(judgeRefusal(err, answered), request)
 		}
 		admitted := reflect.New(reflect.TypeOf(probe).Elem()).Interface().(runtime.Object)
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(result.Object, admitted); err != nil {
@@ -91,7 +92,7 @@ func judgeRefusal(err error, answered func(runtime.Object, error) bool) error {
 		case awaitsSomething(err):
 			return notYet{err}
 		case conn.Transient(err), !errors.As(err, &status), apierrors.IsUnauthorized(err),
-			apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot create resource"):
+			apierrors.IsForbidden(err) && serverSays(err, "cannot create resource"):
 			return err
 		}
 	}

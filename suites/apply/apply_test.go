@@ -99,11 +99,10 @@ func TestApplyingAgainTakesOverAndPrunesFields(t *testing.T) {
 func TestAnExportedObjectAppliesToAnotherCluster(t *testing.T) {
 	s := stage.New(t)
 	s.Expect(apply(s, menu)).To(Succeed())
-	exported, err := yaml.Marshal(stage.Get(s, object(s, menu)))
-	s.Must(err)
+	exported := export(s, menu)
 	s.Delete(configMap("menu"))
 
-	s.Expect(apply(s, "\ufeff"+strings.ReplaceAll(string(exported), "\n", "\r\n"))).To(Succeed())
+	s.Expect(apply(s, "\ufeff"+strings.ReplaceAll(exported, "\n", "\r\n"))).To(Succeed())
 	s.Expect(stage.Get(s, configMap("menu")).Data).To(HaveKeyWithValue("dish", "soup"))
 }
 
@@ -117,7 +116,7 @@ func TestACRDAndItsObjectsChangeTogether(t *testing.T) {
 	s.Expect(apply(s, second, rename(crd))).To(Succeed())
 	s.Expect(stage.Get(s, object(s, second)).Object).To(HaveKeyWithValue("spec", HaveKey("weight")))
 
-	s.Expect(apply(s, rename(crd), widget)).To(MatchError(ContainSubstring(".spec.size: field not declared in schema")))
+	s.Expect(apply(s, rename(crd), widget)).To(MatchError(ContainSubstring(`unknown field "spec.size"`)))
 	clash := strings.ReplaceAll(crd, "widgets", "gadgets")
 	s.Expect(apply(s, clash)).To(MatchError(ContainSubstring(`its names clash with another CRD's`)))
 }
@@ -126,12 +125,12 @@ func TestABrokenManifestAppliesNothing(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ document, want string }{
 		"syntax":        {secret + "a: b: c\n", "app.yaml: document 2, line 9: invalid YAML"},
-		"unknown field": {secret + "dta: {}\n", "app.yaml: document 2, line 6: Secret key: failed to create typed patch object"},
-		"wrong type":    {secret + "immutable: 'yes'\n", ".immutable: expected boolean"},
+		"unknown field": {secret + "dta: {}\n", `app.yaml: document 2, line 6: Secret key: Secret in version "v1" cannot be handled as a Secret: strict decoding error: unknown field "dta"`},
+		"wrong type":    {secret + "immutable: 'yes'\n", "Secret.immutable of type bool"},
 		"invalid value": {strings.Replace(secret, "key", "Key", 1), `Secret "Key" is invalid`},
 		"bad base64":    {secret + "data: {a: '!'}\n", "illegal base64"},
 		"bad quantity":  {"{apiVersion: v1, kind: ResourceQuota, metadata: {name: a}, spec: {hard: {memory: 1GB}}}\n", "quantities must match"},
-		"repeated port": {"{apiVersion: v1, kind: Service, metadata: {name: a}, spec: {ports: [{port: 1}, {port: 1}]}}\n", "duplicate entries"},
+		"repeated port": {"{apiVersion: v1, kind: Service, metadata: {name: a}, spec: {ports: [{port: 1}, {port: 1}]}}\n", "Duplicate value"},
 		"unknown kind":  {strings.Replace(secret, "Secret", "Secrte", 1), `does not serve the kind "Secrte" in "v1": check the spelling`},
 		"old version":   {"apiVersion: apps/v1beta1\nkind: Deployment\nmetadata: {name: a}\n", `it does in "apps/v1"`},
 		"no CRD":        {widget, "that its CRD is installed"},
