@@ -6,12 +6,12 @@ import (
 
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/allpods/allpods/internal/conn"
 	"github.com/allpods/allpods/internal/current"
 	"github.com/allpods/allpods/internal/manifest"
 	"github.com/allpods/allpods/internal/podcache"
+	"github.com/allpods/allpods/internal/text"
 )
 
 // Cluster is a connection to one cluster, made by [Connect] or [FromKubeconfig]. It is safe for concurrent use.
@@ -43,28 +43,30 @@ func FromKubeconfig(path string, opts ...Option) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	cfg, err := readKubeconfig(path, chosen.kubeContext)
+	cluster, err := fromKubeconfig(path, chosen)
 	if err != nil {
-		return nil, fmt.Errorf("reading kubeconfig %s: %w", path, err)
+		return nil, text.Error(fmt.Errorf("reading kubeconfig %s: %w", path, err))
 	}
-	return connect(cfg, chosen)
+	return cluster, nil
 }
 
-func readKubeconfig(path, kubeContext string) (*rest.Config, error) {
+func fromKubeconfig(path string, chosen options) (*Cluster, error) {
 	file, err := manifest.ReadKubeconfig(path)
 	if err != nil {
 		return nil, err
 	}
-	if kubeContext == "" && file.CurrentContext == "" {
-		return nil, errors.New("it has no current-context: set one, or pass kube.WithKubeContext")
+	cfg, source, err := manifest.ClientConfig(file, chosen.kubeContext)
+	if err != nil {
+		return nil, err
 	}
-	return clientcmd.NewNonInteractiveClientConfig(*file, kubeContext, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	chosen.Source = source
+	return connect(cfg, chosen)
 }
 
 func connect(cfg *rest.Config, chosen options) (*Cluster, error) {
 	c, err := conn.New(cfg, chosen.Settings)
 	if err != nil {
-		return nil, err
+		return nil, text.Error(err)
 	}
 	return &Cluster{podcache.NewHandle(c, chosen.rules)}, nil
 }
@@ -86,6 +88,7 @@ func (c *Cluster) Config() *rest.Config { return c.conn().Config() }
 func (c *Cluster) Name() string { return c.conn().Name() }
 
 // Kubeconfig returns the path of a private kubeconfig file for programs such as kubectl and helm. Close removes it.
+// It has only the cluster's context, with all of its settings, such as its namespace and proxy.
 func (c *Cluster) Kubeconfig() (string, error) { return c.conn().Kubeconfig() }
 
 // Close ends the cluster's waits and Trackers with an error, and closes its sockets.

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/connrotation"
 	"k8s.io/klog/v2"
 )
@@ -27,6 +28,8 @@ type Settings struct {
 	Name    string
 	Scheme  *runtime.Scheme
 	Timeout time.Duration
+	// Source is the kubeconfig that the connection was made from, if any, as [PinContext] returns it.
+	Source *api.Config
 }
 
 // Conn is a connection to one cluster. It is safe for concurrent use.
@@ -45,6 +48,7 @@ type Conn struct {
 
 // New builds the clients, and makes no request.
 func New(cfg *rest.Config, settings Settings) (*Conn, error) {
+	concealConfig(cfg)
 	c := &Conn{settings: settings, config: rest.CopyConfig(cfg)}
 	// A client-side limit would starve parallel waits, and a timeout would cut watches.
 	c.config.QPS, c.config.RateLimiter, c.config.Timeout = -1, nil, 0
@@ -68,6 +72,7 @@ func New(cfg *rest.Config, settings Settings) (*Conn, error) {
 	own.Wrap(c.clock.listen)
 	own.Wrap(noteSetbacks)
 	own.Wrap(concealSecrets)
+	own.Wrap(concealAuthorization)
 
 	var err error
 	if c.http, err = rest.HTTPClientFor(own); err != nil {

@@ -1,12 +1,16 @@
 package conn
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"net/http"
 	"os"
 	"path/filepath"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
@@ -33,7 +37,7 @@ func (c *Conn) Kubeconfig() (string, error) {
 		return "", fmt.Errorf("writing a kubeconfig: %w", err)
 	}
 	path := filepath.Join(dir, "kubeconfig")
-	if err := clientcmd.WriteToFile(kubeconfigOf(c.config), path); err != nil {
+	if err := clientcmd.WriteToFile(*cmp.Or(c.settings.Source, kubeconfigOf(c.config)), path); err != nil {
 		return "", errors.Join(fmt.Errorf("writing a kubeconfig: %w", err), os.RemoveAll(dir))
 	}
 	c.file.path = path
@@ -49,13 +53,34 @@ func (f *kubeconfigFile) remove() error {
 	return os.RemoveAll(filepath.Dir(f.path))
 }
 
-func kubeconfigOf(cfg *rest.Config) api.Config {
+// PinContext returns a copy of config whose current context is the named one, with all of its settings.
+// It has no other context, and none of their clusters or users.
+func PinContext(config *api.Config, name string) *api.Config {
+	pinned := config.DeepCopy()
+	pinned.CurrentContext = name
+	chosen := cmp.Or(pinned.Contexts[name], &api.Context{})
+	maps.DeleteFunc(pinned.Contexts, func(key string, _ *api.Context) bool { return key != name })
+	maps.DeleteFunc(pinned.Clusters, func(key string, _ *api.Cluster) bool { return key != chosen.Cluster })
+	maps.DeleteFunc(pinned.AuthInfos, func(key string, _ *api.AuthInfo) bool { return key != chosen.AuthInfo })
+	return pinned
+}
+
+// kubeconfigOf keeps all of cfg that a file can hold, which a transport or a dialer of the user's is not.
+func kubeconfigOf(cfg *rest.Config) *api.Config {
 	const name = "allpods"
-	return api.Config{
+	server, proxy := addressesOf(cfg)
+	extensions := map[string]runtime.Object{}
+	if cfg.ExecProvider != nil && cfg.ExecProvider.Config != nil {
+		extensions["client.authentication.k8s.io/exec"] = cfg.ExecProvider.Config
+	}
+	return &api.Config{
 		CurrentContext: name,
 		Contexts:       map[string]*api.Context{name: {Cluster: name, AuthInfo: name}},
 		Clusters: map[string]*api.Cluster{name: {
-			Server:                   cfg.Host,
+			Server:                   server,
+			ProxyURL:                 proxy,
+			DisableCompression:       cfg.DisableCompression,
+			Extensions:               extensions,
 			TLSServerName:            cfg.ServerName,
 			InsecureSkipTLSVerify:    cfg.Insecure,
 			CertificateAuthority:     fileUnless(cfg.CAData, cfg.CAFile),
@@ -78,6 +103,20 @@ func kubeconfigOf(cfg *rest.Config) api.Config {
 			Exec:                  cfg.ExecProvider,
 		}},
 	}
+}
+
+// addressesOf gives the server a scheme, without which kubectl would leave out the credentials.
+func addressesOf(cfg *rest.Config) (server, proxy string) {
+	address, _, err := rest.DefaultServerUrlFor(cfg)
+	if err != nil {
+		return cfg.Host, ""
+	}
+	if cfg.Proxy != nil {
+		if through, err := cfg.Proxy(&http.Request{URL: address, Header: http.Header{}}); err == nil && through != nil {
+			proxy = through.String()
+		}
+	}
+	return address.String(), proxy
 }
 
 // fileUnless makes path absolute. A kubeconfig may not give both data and a file, and data wins.
