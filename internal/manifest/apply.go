@@ -3,6 +3,7 @@ package manifest
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -19,7 +20,8 @@ import (
 	"github.com/allpods/allpods/internal/text"
 )
 
-// Apply reads the manifests in files and folders, and applies them with [ApplyObjects].
+// Apply reads the manifests in files and folders, checks every object, defines namespaces and CRDs, and stores the rest,
+// within the cluster's timeout. Objects that name no namespace go to namespace, or to "default" if that is "".
 func Apply(ctx context.Context, c *conn.Conn, namespace string, paths ...string) error {
 	if isContent(namespace) {
 		return errContent
@@ -31,12 +33,6 @@ func Apply(ctx context.Context, c *conn.Conn, namespace string, paths ...string)
 	if err != nil {
 		return fmt.Errorf("nothing was applied: %w", err)
 	}
-	return ApplyObjects(ctx, c, namespace, objects)
-}
-
-// ApplyObjects checks every object, defines namespaces and CRDs, and stores the rest, within the cluster's timeout.
-// Objects that name no namespace go to namespace, or to "default" if that is "". It does not modify them.
-func ApplyObjects(ctx context.Context, c *conn.Conn, namespace string, objects []Object) error {
 	ctx, cancel := bound(ctx, c)
 	defer cancel()
 	for _, object := range objects {
@@ -46,10 +42,10 @@ func ApplyObjects(ctx context.Context, c *conn.Conn, namespace string, objects [
 	if err := a.check(ctx); err != nil {
 		return fmt.Errorf("nothing was applied: %w", err)
 	}
-	err := a.each(ctx, a.plan.first, a.define)
+	err = a.each(ctx, a.plan.first, a.define)
 	if err == nil {
 		a.definedAt = time.Now()
-		err = a.each(ctx, a.plan.rest, a.store)
+		err = a.each(ctx, a.plan.rest, a.add)
 	}
 	if err != nil {
 		return fmt.Errorf("applying manifests: %w\nstored before that: %s", err, cmp.Or(strings.Join(a.stored, ", "), "nothing"))
@@ -106,10 +102,7 @@ func (a *applier) each(ctx context.Context, objects []Object, step func(context.
 
 // define applies a namespace or a CRD, and succeeds once it can be used.
 func (a *applier) define(ctx context.Context, object Object) error {
-	live, err := a.send(ctx, object)
-	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
-		return notYet{err}
-	}
+	live, err := a.store(ctx, object)
 	if err != nil || object.GroupVersionKind().GroupKind() != crdKind {
 		return err
 	}
@@ -127,22 +120,31 @@ func (a *applier) define(ctx context.Context, object Object) error {
 	return nil
 }
 
-// store applies any other object.
-func (a *applier) store(ctx context.Context, object Object) error {
-	_, err := a.send(ctx, object)
-	justDefined := a.plan.defines(object.GroupVersionKind().GroupKind()) && time.Since(a.definedAt) < cacheLag
-	switch {
-	case meta.IsNoMatchError(err), awaitsSomething(err), apierrors.IsAlreadyExists(err):
-		return notYet{err}
-	case justDefined && (apierrors.IsBadRequest(err) || apierrors.IsInvalid(err)):
+// add applies an object that is neither a namespace nor a CRD.
+func (a *applier) add(ctx context.Context, object Object) error {
+	_, err := a.store(ctx, object)
+	justDefined := a.plan.versions[object.GroupVersionKind().GroupKind()] != nil && time.Since(a.definedAt) < cacheLag
+	if justDefined && (apierrors.IsBadRequest(err) || apierrors.IsInvalid(err)) {
 		return notYet{err} // judged, perhaps, by the CRD's last schema
 	}
 	return err
 }
 
-func (a *applier) noteStored(object *unstructured.Unstructured) {
-	name := object.GetKind() + " " + path.Join(object.GetNamespace(), object.GetName())
-	if !slices.Contains(a.stored, name) {
+// store sends an object for real, and notes it once it is there to stay.
+func (a *applier) store(ctx context.Context, object Object) (*unstructured.Unstructured, error) {
+	live, err := a.send(ctx, object)
+	switch {
+	case meta.IsNoMatchError(err), awaitsSomething(err), apierrors.IsAlreadyExists(err):
+		return nil, notYet{err}
+	case err != nil:
+		return nil, err
+	case live.GetDeletionTimestamp() != nil && len(live.GetFinalizers()) > 0:
+		return nil, notYet{fmt.Errorf("an earlier one is still being deleted, and has the finalizers %q", live.GetFinalizers())}
+	case live.GetDeletionTimestamp() != nil:
+		return nil, notYet{errors.New("an earlier one is still being deleted")}
+	}
+	if name := live.GetKind() + " " + path.Join(live.GetNamespace(), live.GetName()); !slices.Contains(a.stored, name) {
 		a.stored = append(a.stored, name)
 	}
+	return live, nil
 }

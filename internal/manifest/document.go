@@ -69,7 +69,7 @@ func listItems(value any) (items []any, isList bool, err error) {
 	if items, ok := value.([]any); ok {
 		return items, true, nil
 	}
-	fields, _ := value.(map[string]any)
+	fields := asMap(value)
 	list := unstructured.Unstructured{Object: fields}
 	itemKind, endsInList := strings.CutSuffix(list.GetKind(), "List")
 	// A custom kind may be called AllowList, but then it has a name.
@@ -96,11 +96,7 @@ func toObject(value any) (*unstructured.Unstructured, error) {
 	}
 	// Decoding into the real types finds what the getters would pass over, such as a label that is a number.
 	var header metav1.PartialObjectMetadata
-	data, err := json.Marshal(map[string]any{"apiVersion": fields["apiVersion"], "kind": fields["kind"], "metadata": fields["metadata"]})
-	if err == nil {
-		err = json.Unmarshal(data, &header)
-	}
-	if err != nil {
+	if err := json.Unmarshal(asJSON(fields), &header); err != nil {
 		return nil, fmt.Errorf("%w (text that looks like a number or a boolean needs quotes)", err)
 	}
 	version, err := schema.ParseGroupVersion(header.APIVersion)

@@ -9,7 +9,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -142,7 +144,15 @@ func asMap(value any) map[string]any {
 	return fields
 }
 
-func asJSON(fields map[string]any) []byte {
-	data, _ := json.Marshal(fields) // they were decoded from JSON
+// children returns the items of a list, or the values of a map.
+func children(value any) []any {
+	if items, ok := value.([]any); ok {
+		return items
+	}
+	return slices.Collect(maps.Values(asMap(value)))
+}
+
+func asJSON(value any) []byte {
+	data, _ := json.Marshal(value) // it was decoded from JSON
 	return data
 }

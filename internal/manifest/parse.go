@@ -182,15 +182,8 @@ func sameScalar(a, b *yaml.Node) bool {
 
 func depth(value any) int {
 	deepest := 0
-	switch value := value.(type) {
-	case map[string]any:
-		for _, child := range value {
-			deepest = max(deepest, depth(child))
-		}
-	case []any:
-		for _, child := range value {
-			deepest = max(deepest, depth(child))
-		}
+	for _, child := range children(value) {
+		deepest = max(deepest, depth(child))
 	}
 	return deepest + 1
 }

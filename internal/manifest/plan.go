@@ -58,18 +58,12 @@ func newPlan(objects []Object, namespace string) plan {
 	return p
 }
 
-func (p plan) defines(kind schema.GroupKind) bool { return len(p.versions[kind]) > 0 }
-
 // lastOfEach lets the last of an object's copies win, as it does with kubectl, whichever is retried.
 func lastOfEach(objects []Object, namespace string) []Object {
-	type identity struct {
-		kind            schema.GroupKind
-		namespace, name string
-	}
 	var kept []Object
-	places := map[identity]int{}
+	places := map[[4]string]int{}
 	for _, object := range objects {
-		id := identity{object.GroupVersionKind().GroupKind(), cmp.Or(object.GetNamespace(), namespace), object.GetName()}
+		id := [4]string{object.GroupVersionKind().Group, object.GetKind(), cmp.Or(object.GetNamespace(), namespace), object.GetName()}
 		if place, ok := places[id]; ok {
 			kept[place] = object
 		} else {
@@ -84,10 +78,9 @@ func servedKinds(crd *unstructured.Unstructured) []schema.GroupVersionKind {
 	group, _, _ := unstructured.NestedString(crd.Object, "spec", "group")
 	kind, _, _ := unstructured.NestedString(crd.Object, "spec", "names", "kind")
 	field, _, _ := unstructured.NestedFieldNoCopy(crd.Object, "spec", "versions")
-	versions, _ := field.([]any)
 	var kinds []schema.GroupVersionKind
-	for _, entry := range versions {
-		version, _ := entry.(map[string]any)
+	for _, entry := range children(field) {
+		version := asMap(entry)
 		if name, ok := version["name"].(string); ok && version["served"] == true {
 			kinds = append(kinds, schema.GroupVersionKind{Group: group, Version: name, Kind: kind})
 		}

@@ -38,7 +38,7 @@ type redacted struct {
 func (r redacted) Error() string { return r.message }
 func (r redacted) Unwrap() error { return r.original }
 
-// withoutValues returns the server's refusal of an object without its Secret data and env values. An object may be nil.
+// withoutValues returns the server's refusal of an object without its Secret data and env values.
 func withoutValues(err error, objects ...*unstructured.Unstructured) error {
 	if !errors.As(err, new(apierrors.APIStatus)) || text.Unmasked() {
 		return err
@@ -48,9 +48,7 @@ func withoutValues(err error, objects ...*unstructured.Unstructured) error {
 		message, _, _ = strings.Cut(message, "\n") // the rest is a diff of the old object and the new
 	}
 	for _, object := range objects {
-		if object != nil {
-			message = text.MaskValuesOf(message, object.Object)
-		}
+		message = text.MaskValuesOf(message, object.Object)
 	}
 	return redacted{message, err}
 }

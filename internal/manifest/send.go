@@ -6,8 +6,7 @@ package manifest
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
+	"maps"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -21,6 +20,7 @@ import (
 const fieldManager = "allpods"
 
 // send stores the object, or only tries to, and returns it as the server has it.
+// It does not touch one that is being deleted.
 func (a *applier) send(ctx context.Context, object Object, dryRun ...string) (*unstructured.Unstructured, error) {
 	client, namespace, err := a.clientFor(object.GroupVersionKind(), cmp.Or(object.GetNamespace(), a.namespace, metav1.NamespaceDefault))
 	if err != nil {
@@ -39,21 +39,12 @@ func (a *applier) send(ctx context.Context, object Object, dryRun ...string) (*u
 	}
 	if live != nil && live.GetDeletionTimestamp() != nil {
 		if len(dryRun) == 0 {
-			return nil, stillDeleting(live)
+			return live, nil
 		}
 		live = nil // it will be created anew, and the server validates before it finds the name taken
 	}
 	stored, err := write(ctx, client, wanted, live, dryRun)
-	if err != nil {
-		return nil, withoutValues(err, wanted, live)
-	}
-	if len(dryRun) == 0 {
-		if stored.GetDeletionTimestamp() != nil {
-			return nil, stillDeleting(stored)
-		}
-		a.noteStored(stored)
-	}
-	return stored, nil
+	return stored, withoutValues(err, wanted, cmp.Or(live, wanted))
 }
 
 // clientFor also returns the namespace that it uses: none for a cluster-scoped kind.
@@ -98,37 +89,20 @@ func write(ctx context.Context, client dynamic.ResourceInterface, wanted, live *
 		metav1.PatchOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict, DryRun: dryRun})
 }
 
-func stillDeleting(live *unstructured.Unstructured) error {
-	if finalizers := live.GetFinalizers(); len(finalizers) > 0 {
-		return notYet{fmt.Errorf("an earlier one is still being deleted, and has the finalizers %q", finalizers)}
-	}
-	return notYet{errors.New("an earlier one is still being deleted")}
-}
-
 // dropServerFields removes what `kubectl get -o yaml` saves, and ties an object to one moment of one cluster.
 func dropServerFields(object map[string]any) {
-	metadata, _ := object["metadata"].(map[string]any)
 	for _, field := range []string{
 		"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink",
 		"deletionTimestamp", "deletionGracePeriodSeconds",
 	} {
-		delete(metadata, field)
+		delete(asMap(object["metadata"]), field)
 	}
 }
 
 // dropNulls removes the keys that have no value, which the server would otherwise store as "" or 0.
 func dropNulls(value any) {
-	switch value := value.(type) {
-	case map[string]any:
-		for key, child := range value {
-			if child == nil {
-				delete(value, key)
-			}
-			dropNulls(child)
-		}
-	case []any:
-		for _, child := range value {
-			dropNulls(child)
-		}
+	maps.DeleteFunc(asMap(value), func(_ string, child any) bool { return child == nil })
+	for _, child := range children(value) {
+		dropNulls(child)
 	}
 }

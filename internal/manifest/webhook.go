@@ -63,12 +63,8 @@ func probeRequest(c *conn.Conn, probe runtime.Object) (*unstructured.Unstructure
 	if err != nil {
 		return nil, err
 	}
-	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(probe)
-	if err != nil {
-		return nil, err
-	}
-	// An unstructured probe comes back as it is, and may hold values that DeepCopy panics on.
-	data, err := json.Marshal(fields)
+	// The copy goes through JSON, since an unstructured probe may hold values that DeepCopy panics on.
+	data, err := json.Marshal(probe)
 	if err != nil {
 		return nil, err
 	}
@@ -86,17 +82,14 @@ func probeRequest(c *conn.Conn, probe runtime.Object) (*unstructured.Unstructure
 
 // judgeRefusal keeps from answered what no webhook said, so that a test for any error cannot pass on it.
 func judgeRefusal(err error, answered func(runtime.Object, error) bool) error {
-	if !deniedByWebhook(err) {
-		var status apierrors.APIStatus
-		switch {
-		case awaitsSomething(err):
-			return notYet{err}
-		case conn.Transient(err), !errors.As(err, &status), apierrors.IsUnauthorized(err),
-			apierrors.IsForbidden(err) && serverSays(err, "cannot create resource"):
-			return err
-		}
-	}
-	if answered(nil, err) {
+	mayNotCreate := apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) && serverSays(err, "cannot create resource")
+	noVerdict := mayNotCreate || conn.Transient(err) || !errors.As(err, new(apierrors.APIStatus))
+	switch {
+	case awaitsSomething(err):
+		return notYet{err}
+	case noVerdict && !deniedByWebhook(err):
+		return err
+	case answered(nil, err):
 		return nil
 	}
 	return notYet{fmt.Errorf("the probe was refused, but not as expected: %w", err)}
