@@ -30,9 +30,9 @@ func patchFor(wanted, live *unstructured.Unstructured) ([]byte, error) {
 		foldStringData(last, next)
 	}
 	if typed, err := conn.NewBuiltIn(wanted.GroupVersionKind()); err == nil {
-		// It fails for an item without its key, or a field that is newer than our types. Lists are then replaced,
-		// and the server says what is wrong, if anything is.
-		if patch, err := mergeByKey(last, next, live, strategicpatch.PatchMetaFromStruct{T: reflect.TypeOf(typed).Elem()}); err == nil {
+		// It fails for an item without its key. Lists are then replaced, and the server says what is wrong.
+		shape := lenientShape{strategicpatch.PatchMetaFromStruct{T: reflect.TypeOf(typed).Elem()}}
+		if patch, err := mergeByKey(last, next, live, shape); err == nil {
 			return patch, nil
 		}
 	}
@@ -42,6 +42,24 @@ func patchFor(wanted, live *unstructured.Unstructured) ([]byte, error) {
 		return nil, errors.New("it conflicts with the live object's last-applied-configuration annotation: remove that annotation")
 	}
 	return patch, nil
+}
+
+// lenientShape says how the fields of a Go type merge, and takes one that is newer than the type for a plain map or list.
+type lenientShape struct{ strategicpatch.LookupPatchMeta }
+
+func (s lenientShape) LookupPatchMetadataForStruct(field string) (strategicpatch.LookupPatchMeta, strategicpatch.PatchMeta, error) {
+	return orPlain(s.LookupPatchMeta.LookupPatchMetadataForStruct(field))
+}
+
+func (s lenientShape) LookupPatchMetadataForSlice(field string) (strategicpatch.LookupPatchMeta, strategicpatch.PatchMeta, error) {
+	return orPlain(s.LookupPatchMeta.LookupPatchMetadataForSlice(field))
+}
+
+func orPlain(inner strategicpatch.LookupPatchMeta, how strategicpatch.PatchMeta, err error) (strategicpatch.LookupPatchMeta, strategicpatch.PatchMeta, error) {
+	if err != nil {
+		inner = strategicpatch.PatchMetaFromStruct{T: reflect.TypeFor[struct{}]()}
+	}
+	return lenientShape{inner}, how, nil
 }
 
 // mergeByKey merges here, where kubectl leaves it to the server, so that a list can be replaced in its own order.

@@ -50,6 +50,16 @@ func TestAKindInTheGlobalSchemeHasItsListsReplaced(t *testing.T) {
 	g.Expect(patchFor(widget("ours"), widget("theirs"))).To(MatchJSON(`{"spec": {"containers": [{"name": "ours"}]}}`))
 }
 
+func TestAFieldThatIsNewerThanOurTypesSparesTheItemsOfOthers(t *testing.T) {
+	g := NewWithT(t)
+	pod := func(spec string) *unstructured.Unstructured {
+		return fromYAML(g, "{apiVersion: v1, kind: Pod, spec: {"+spec+"}}")
+	}
+	live := pod("containers: [{name: ours}, {name: theirs}], novel: {list: [{a: b}], map: {c: d}}")
+	g.Expect(patchFor(pod("containers: [{name: ours}], novel: {list: [{a: e}], map: {c: f}}"), live)).
+		To(MatchJSON(`{"spec": {"novel": {"list": [{"a": "e"}], "map": {"c": "f"}}}}`))
+}
+
 func TestOddListsStillGiveAPatch(t *testing.T) {
 	g := NewWithT(t)
 	pod := func(env string) *unstructured.Unstructured {
