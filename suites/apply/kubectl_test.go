@@ -5,6 +5,7 @@ package apply_test
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -17,7 +18,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/yaml"
 
 	"github.com/allpods/allpods/suites/internal/stage"
 )
@@ -39,7 +39,7 @@ func kubectl(s *stage.Stage, args ...string) []byte {
 	return run(s, exec.CommandContext(s.Ctx, "kubectl", append([]string{"--kubeconfig", kubeconfig, "--cache-dir", cache}, args...)...))
 }
 
-// stored returns each object of the files as YAML, without what differs between two that were made alike.
+// stored returns each object of the files as JSON, without what differs between two that were made alike.
 func stored(s *stage.Stage, namespace string, files ...string) map[string]string {
 	s.T.Helper()
 	args := []string{"get", "-o", "json", "-f", strings.Join(files, ",")}
@@ -63,7 +63,7 @@ func stored(s *stage.Stage, namespace string, files ...string) map[string]string
 		} {
 			unstructured.RemoveNestedField(item.Object, strings.Fields(field)...)
 		}
-		text, err := yaml.Marshal(item.Object)
+		text, err := json.MarshalIndent(item.Object, "", " ")
 		s.Must(err)
 		objects[item.GetKind()+" "+item.GetName()] = string(text)
 	}
@@ -121,6 +121,10 @@ var changes = [][2]string{
 	{core("ConfigMap", "held, finalizers: [a.io/a, a.io/b]", ""), core("ConfigMap", "held, finalizers: [a.io/b, a.io/c]", "")},
 	{core("Secret", "data", "data: {a: c291cA==, b: ZmlzaA==}"), core("Secret", "data", "data: {a: dGVh}\nstringData: {c: made-up}")},
 	{core("Service", "web", "spec: {selector: {a: b, c: d}, ports: [{port: 80}]}"), core("Service", "web", "spec: {selector: {a: b}, ports: [{port: 81}]}")},
+	{core("Service", "headless", "spec: {clusterIP: None, ports: [{port: 80}]}"), core("Service", "headless", "spec: {clusterIP: None}")},
+	{core("ServiceAccount", "puller", "imagePullSecrets: [{name: a}, {name: b}]\nsecrets: [{name: a}]"), core("ServiceAccount", "puller", "secrets: [{name: b}]")},
+	{deployment("init", "", app+", initContainers: [{name: a, image: a}, {name: b, image: b}]"), deployment("init", "", app+", initContainers: [{name: c, image: c}, {name: a, image: a}]")},
+	{deployment("tolerant", "minReadySeconds: 3", app+", tolerations: [{key: a}, {key: b}]"), deployment("tolerant", "", app+", tolerations: []")},
 	{custom("custom", "a: b, list: [1, 2], map: {c: d, e: f}"), custom("custom", "list: [2], map: {c: null, e: g}")},
 	{"kind: List\napiVersion: v1\nitems: [{apiVersion: v1, kind: ConfigMap, metadata: {name: item}, data: {a: b}}]\n", core("ConfigMap", "item", "")},
 }
@@ -131,6 +135,8 @@ var clientSideChanges = [][2]string{
 	{container("null-limit", "resources: {limits: {cpu: }}"), container("null-limit", "resources: {limits: {cpu: , memory: 1Gi}}")},
 	{core("ConfigMap", "nulls, labels: {a: }, annotations: {b: }", "data: {c: }"), core("ConfigMap", "nulls, labels: null, annotations: null", "data:")},
 	{core("ConfigMap", "control", `data: {a: "1\u00852\u007f3\u009d"}`), core("ConfigMap", "control", `data: {a: "\u009d\u0085", b: "\u007f\u2028<&>"}`)},
+	{custom("nulls", "a: , list: [{b: }], map: {c: }"), custom("nulls", "a: b, list: [{b: , c: d}], map: ")},
+	{container("twice", "env: [{name: A, value: a}, {name: A, value: b}]"), container("twice", "env: [{name: B, value: b}]")},
 	{deployment("repeats", "", strings.Replace(repeated, "IMAGE", "a", 1)), deployment("repeats", "", strings.Replace(repeated, "IMAGE", "b", 1))},
 }
 
@@ -183,7 +189,9 @@ func TestSequencesStoreWhatKubectlStores(t *testing.T) {
 			}
 			got := stored(s, namespace, file)
 			if step == 2 {
-				delete(got, "Secret data") // kubectl leaves the key that stringData has dropped
+				// kubectl merges these wrongly, and the next test has them.
+				delete(got, "Secret data")
+				delete(got, "Deployment twice")
 			}
 			if want[step] == nil {
 				want[step] = got
@@ -202,6 +210,7 @@ func TestTheManifestWinsWhereKubectlMergesWrongly(t *testing.T) {
 		core("Secret", "key", "stringData: {a: made-up-a, b: made-up-b}"),
 		core("Service", "dns", "spec: {ports: ["+tcp+"]}"),
 		container("web", "env: [{name: A, value: one}, {name: B, value: b}, {name: A, value: two}]"),
+		container("twice", "env: [{name: B, value: b}]"),
 	)
 	kubectl(s, "apply", "-n", s.NS, "-f", first)
 	key := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "key"}}
@@ -211,12 +220,15 @@ func TestTheManifestWinsWhereKubectlMergesWrongly(t *testing.T) {
 		core("Secret", "key", "stringData: {a: made-up-c}"),
 		core("Service", "dns", "spec: {ports: ["+tcp+", "+udp+"]}"),
 		container("web", "env: [{name: A, value: one}, {name: B, value: b}, {name: A, value: three}]"),
+		container("twice", "env: [{name: A, value: a}, {name: A, value: b}]"),
 	))
 	s.Expect(stage.Get(s, key).Data).To(Equal(map[string][]byte{"a": []byte("made-up-c"), "theirs": []byte("x")}))
 	dns := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "dns"}}
 	s.Expect(stage.Get(s, dns).Spec.Ports).To(HaveExactElements(HaveField("Protocol", corev1.ProtocolTCP), HaveField("Protocol", corev1.ProtocolUDP)))
 	web := stage.Get(s, &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: "web"}})
 	s.Expect(web.Spec.Template.Spec.Containers[0].Env).To(HaveExactElements(HaveField("Value", "one"), HaveField("Value", "b"), HaveField("Value", "three")))
+	twice := stage.Get(s, &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: "twice"}})
+	s.Expect(twice.Spec.Template.Spec.Containers[0].Env).To(HaveExactElements(HaveField("Value", "a"), HaveField("Value", "b")))
 
 	s.Must(apply(s, core("Secret", "key", ""), core("Service", "dns", "spec: {ports: ["+udp+"]}")))
 	s.Expect(stage.Get(s, key).Data).To(Equal(map[string][]byte{"theirs": []byte("x")}))
@@ -246,35 +258,47 @@ func filesOf(s *stage.Stage, module string, patterns ...string) []string {
 	return slices.DeleteFunc(files, func(file string) bool { return strings.HasPrefix(filepath.Base(file), "kustomiz") })
 }
 
-// expectAsKubectl has kubectl store the files and remove them, and then Apply store them twice. They stay.
-func expectAsKubectl(s *stage.Stage, files []string, flags ...string) {
+// expectAsKubectl has kubectl store each version of some files and remove them, and then Apply do the same, twice each.
+// The last version stays.
+func expectAsKubectl(s *stage.Stage, mode string, versions ...[]string) {
 	s.T.Helper()
-	list := strings.Join(files, ",")
-	kubectl(s, append([]string{"apply", "-f", list}, flags...)...)
-	want := stored(s, "", files...)
-	kubectl(s, "delete", "-f", list)
-	for _, how := range []string{"created", "applied again"} {
-		s.Must(s.Cluster.Apply(s.Ctx, "", files...))
-		expectSame(s, stored(s, "", files...), want, how)
+	var want []map[string]string
+	for _, files := range versions {
+		kubectl(s, "apply", mode, "-f", strings.Join(files, ","))
+		want = append(want, stored(s, "", files...))
+	}
+	kubectl(s, "delete", "--ignore-not-found", "-f", strings.Join(slices.Concat(versions...), ","))
+	for i, files := range versions {
+		for _, how := range []string{"applied", "applied again"} {
+			s.Must(s.Cluster.Apply(s.Ctx, "", files...))
+			expectSame(s, stored(s, "", files...), want[i], fmt.Sprintf("version %d, %s", i+1, how))
+		}
 	}
 }
+
+const clientSide, serverSide = "--server-side=false", "--server-side"
 
 // It runs alone: a namespace is not deleted while an APIService is broken, and these webhooks refuse every pod.
 func TestLeaderWorkerSetIsStoredAsByKubectl(t *testing.T) {
 	s := stage.Serial(t)
 	files := func(patterns ...string) []string { return filesOf(s, "sigs.k8s.io/lws@v0.10.0", patterns...) }
 	// kubectl can apply this CRD only server-side: it is too large for the annotation.
-	expectAsKubectl(s, files("config/crd/bases/leaderworkerset*"), "--server-side")
-	expectAsKubectl(s, files(
-		"config/manager/manager.yaml", "config/rbac/*.yaml", "config/webhook/service.yaml", "docs/examples/sample/lws.yaml", "docs/examples/vllm/GPU/lws.yaml",
+	expectAsKubectl(s, serverSide, files("config/crd/bases/leaderworkerset*"))
+	expectAsKubectl(s, clientSide, files(
+		"config/manager/manager.yaml", "config/rbac/*.yaml", "config/webhook/service.yaml", "docs/examples/vllm/GPU/lws.yaml",
 	))
+	// These are versions of one object.
+	expectAsKubectl(s, clientSide, files("docs/examples/sample/lws-exclusive-placement.yaml"), files("docs/examples/sample/lws.yaml"))
 	webhooks := files("config/webhook/manifests.yaml")
 	defer kubectl(s, "delete", "-f", webhooks[0])
-	expectAsKubectl(s, webhooks)
+	expectAsKubectl(s, clientSide, webhooks)
 }
 
-func TestKwokIsStoredAsByKubectl(t *testing.T) {
+func TestAnUpgradeOfKwokIsStoredAsByKubectl(t *testing.T) {
 	s := stage.New(t)
-	rendered := kubectl(s, "kustomize", filesOf(s, "sigs.k8s.io/kwok@v0.8.0", "kustomize/kwok")[0])
-	expectAsKubectl(s, []string{save(s, string(rendered))})
+	release := func(version string) []string {
+		rendered := kubectl(s, "kustomize", filesOf(s, "sigs.k8s.io/kwok@"+version, "kustomize/kwok")[0])
+		return []string{save(s, string(rendered))}
+	}
+	expectAsKubectl(s, clientSide, release("v0.7.0"), release("v0.8.0"))
 }

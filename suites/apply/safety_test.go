@@ -126,7 +126,7 @@ func TestAnObjectThatOutgrowsTheAnnotationStillDropsFields(t *testing.T) {
 func TestAnObjectThatEtcdRefusesIsNotRetried(t *testing.T) {
 	s := stage.New(t)
 	for _, size := range []int{1700 << 10, 2500 << 10, 3500 << 10} {
-		err := s.Connect(kube.WithTimeout(stage.Patience/4)).Apply(s.Ctx, s.NS, save(s, container("large", "args: ["+strings.Repeat("x", size)+"]")))
+		err := s.Connect(kube.WithTimeout(stage.Patience/4)).Apply(s.Ctx, s.NS, save(s, container("large", "workingDir: "+strings.Repeat("x y ", size/4))))
 		s.Expect(err).To(MatchError(MatchRegexp("Deployment large: .*large")))
 		s.Expect(err).NotTo(MatchError(context.DeadlineExceeded))
 	}
