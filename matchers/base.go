@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync/atomic"
 	"time"
 
 	"github.com/onsi/gomega"
@@ -26,18 +25,19 @@ type base struct {
 
 	timeout, failFastAfter time.Duration
 	now, noFailFast        bool
+	// allowNone lets a selector stand for no pods, though it has never matched one.
+	allowNone bool
 	// misuse is the first bad option. Options cannot return errors, so Match does.
 	misuse error
 
-	// messages is read by Ginkgo's progress goroutine while Match runs.
-	messages *atomic.Pointer[messages]
+	messages *messages
 }
 
 func newBase(name string) base { return base{name: name}.fork() }
 
 // fork returns a copy that keeps messages of its own.
 func (b base) fork() base {
-	b.messages = &atomic.Pointer[messages]{}
+	b.messages = &messages{}
 	return b
 }
 
@@ -50,6 +50,8 @@ type check struct {
 	canGiveUp bool
 	// alwaysWaits is set if it cannot answer at once, not even when polled.
 	alwaysWaits bool
+	// needsPods is set if it has no answer for an object whose pods cannot be found.
+	needsPods bool
 	// extra is time that the check needs beyond the default timeout.
 	extra time.Duration
 	// run returns nil for a match, an [*wait.Failure] for a mismatch, and any other error for a failure to observe.
@@ -73,9 +75,14 @@ func (b base) match(actual any, c check) (bool, error) {
 	return false, err
 }
 
+// notYet is the error of a match that had nothing to go by. It fails To and NotTo alike, and a later poll may do better.
+type notYet struct{ error }
+
+func (e notYet) Unwrap() error { return e.error }
+
 // mayPass reports whether a later poll may do better.
 func mayPass(err error) bool {
-	return conn.Transient(err) || errors.As(err, new(innerError)) || errors.Is(err, conn.ErrUnknownResource) ||
+	return conn.Transient(err) || errors.As(err, new(innerError)) || errors.As(err, new(notYet)) || errors.Is(err, conn.ErrUnknownResource) ||
 		errors.Is(err, wait.ErrNoAnswer) || errors.Is(err, wait.ErrNeverSeen) || errors.Is(err, wait.ErrGap)
 }
 
@@ -91,7 +98,7 @@ func (b base) observe(actual any, c check, polled bool) (bool, error) {
 	}
 	once := b.now || polled && b.timeout == 0 && !c.alwaysWaits
 	session, err := wait.Open(ctx, cluster, actual, wait.Options{
-		Reach: c.reach, Criteria: b.criteria, Timeout: b.timeout, Extra: c.extra, Once: once, Observer: current.Node().Observer,
+		Reach: c.reach, Criteria: b.criteria, Timeout: b.timeout, Extra: c.extra, Once: once, AllowNone: b.allowNone, Observer: current.Node().Observer,
 	})
 	if err != nil {
 		return false, err
@@ -103,13 +110,13 @@ func (b base) observe(actual any, c check, polled bool) (bool, error) {
 	switch {
 	case err == nil:
 		session.NotePass()
-	case errors.As(err, &failure):
-	case errors.Is(err, wait.ErrNeverSeen) && polled && once:
-		failure = &wait.Failure{} // just not there yet
-	default:
+	case !errors.As(err, &failure):
 		return false, err
 	}
-	b.messages.Store(c.word(session, failure))
+	if c.needsPods && session.State().PodsUnknown {
+		return false, fmt.Errorf("%s: %w", session.Address(), notYet{errors.New(verdict.NoPodsFound)})
+	}
+	b.messages.keep(actual, err == nil, c.word(session, failure))
 	return err == nil, nil
 }
 

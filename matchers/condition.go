@@ -1,6 +1,7 @@
 package matchers
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -38,22 +39,32 @@ func (m ConditionMatcher) Match(actual any) (bool, error) {
 	return m.match(actual, check{
 		reach: wait.Object, holds: "has " + wanted, fails: "does not have " + wanted,
 		run: func(s *wait.Session) error {
-			return s.Until(wait.Goal{Mode: wait.Seen, Done: func(state workload.State) (has bool, err error) {
+			err := s.Until(wait.Goal{Mode: wait.Seen, Done: func(state workload.State) (has bool, err error) {
+				found = ""
 				if state.Exists {
 					has, found, err = m.find(s.Object())
 				}
 				return has, err
 			}})
+			if found == noStatus && wait.IsFailure(err) {
+				return fmt.Errorf("%s: %w", s.Address(), notYet{errors.New(noStatus)})
+			}
+			return err
 		},
 		summary: func() string { return found },
 	})
 }
+
+const noStatus = "it has no conditions, and no status at all: its controller has not answered"
 
 // find also says what the object has in the condition's place.
 func (m ConditionMatcher) find(live any) (bool, string, error) {
 	object, err := runtime.DefaultUnstructuredConverter.ToUnstructured(live)
 	if err != nil {
 		return false, "", err
+	}
+	if status, _ := object["status"].(map[string]any); len(status) == 0 {
+		return false, noStatus, nil
 	}
 	conditions, err := health.Conditions(object)
 	var others []string

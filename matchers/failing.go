@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/verdict"
 	"github.com/allpods/allpods/internal/wait"
@@ -29,33 +31,47 @@ func HavePodsFailingWith[R ~string](reason R) FailingMatcher {
 // Match blocks as the package comment describes.
 func (m FailingMatcher) Match(actual any) (bool, error) {
 	return m.match(actual, check{
-		holds: "has pods failing with " + m.reason, fails: "has no pod failing with " + m.reason,
+		holds: "has pods failing with " + m.reason, fails: "has no pod failing with " + m.reason, needsPods: true,
 		run: func(s *wait.Session) error {
 			timer := time.AfterFunc(time.Hour, s.Wake)
 			defer timer.Stop()
 			var lastRead time.Time
-			return s.Until(wait.Goal{Mode: wait.Seen, Patience: verdict.UntilGone,
-				Done: func(state workload.State) (bool, error) {
-					if m.shownBy(state) || !m.needsEvents(state) {
-						return m.shownBy(state), nil
-					}
-					timer.Reset(eventsEvery - time.Since(lastRead))
-					if time.Since(lastRead) < eventsEvery {
-						return false, nil
-					}
-					lastRead = time.Now()
-					return m.shownBy(s.WithEvents().State), nil
-				}})
+			// unread is why the last look at the events fell short, without which there is no "no".
+			var unread error
+			err := s.Until(wait.Goal{Mode: wait.Seen, Patience: verdict.UntilGone, Done: func(state workload.State) (bool, error) {
+				if m.shownBy(state) || !m.needsEvents(state) {
+					unread = nil
+					return m.shownBy(state), nil
+				}
+				timer.Reset(eventsEvery - time.Since(lastRead))
+				if time.Since(lastRead) < eventsEvery {
+					return false, nil
+				}
+				lastRead = time.Now()
+				var sharper verdict.State
+				sharper, unread = s.WithEvents()
+				if apierrors.IsForbidden(unread) {
+					return false, unread
+				}
+				return m.shownBy(sharper.State), nil
+			}})
+			if unread != nil && wait.IsFailure(err) {
+				return notYet{unread}
+			}
+			return err
 		},
 	})
 }
 
 func (m FailingMatcher) shownBy(s workload.State) bool {
-	return slices.ContainsFunc(s.Pods, func(pod workload.PodState) bool { return pod.Cause.Is(m.reason) }) ||
+	// A replaced pod's crash is among the Problems.
+	return slices.ContainsFunc(s.Pods, func(pod workload.PodState) bool {
+		return pod.Cause.Is(m.reason) || verdict.FailsWith(pod.Object, m.reason)
+	}) ||
 		slices.ContainsFunc(s.Problems, func(problem workload.Cause) bool { return problem.Is(m.reason) })
 }
 
 // needsEvents reports whether the reason is one that only events or nodes tell, and there is trouble for them to explain.
 func (m FailingMatcher) needsEvents(s workload.State) bool {
-	return (strings.HasPrefix(m.reason, "Failed") || m.reason == "NodeNotReady") && s.Ready < s.Desired
+	return (strings.HasPrefix(m.reason, "Failed") || m.reason == "NodeNotReady" || m.reason == "NetworkNotReady") && s.Ready < s.Desired
 }

@@ -16,7 +16,7 @@ import (
 type GoneMatcher struct{ base }
 
 // BeGoneWithin succeeds when, within d, an object of any kind and all its pods are gone, finished ones too.
-// It only observes. A target with no UID that is never seen is an error, since its name may be misspelt.
+// It only observes. A name or a selector that this connection has never seen match is an error, since it may be misspelt.
 func BeGoneWithin(d time.Duration) GoneMatcher {
 	b := newBase("BeGoneWithin").aboutPods().within("it", d)
 	b.criteria.AllowEnded = true
@@ -30,12 +30,15 @@ func (m GoneMatcher) Match(actual any) (bool, error) {
 		reach: wait.AnyTarget, holds: "is gone", fails: "is not gone",
 		run: func(s *wait.Session) error {
 			session = s
-			if err := s.Unseen(); err != nil {
+			if err := s.Unseen(); err != nil && s.Address().BySelector {
+				return err
+			} else if err != nil {
 				return fmt.Errorf("%w; if it may be gone already, pass the object itself, whose UID shows that it existed", err)
 			}
 			return s.Until(wait.Goal{Patience: verdict.Never, Done: func(state workload.State) (bool, error) {
 				// A controller that is left could make pods again.
-				return s.Object() == nil && len(state.Pods) == 0 && len(state.Controllers) == 0, nil
+				idle := len(state.Controllers) == 0 || s.Address().BySelector && state.Desired == 0
+				return s.Object() == nil && len(state.Pods) == 0 && idle, nil
 			}})
 		},
 		summary: func() string { return whatIsLeft(session) },

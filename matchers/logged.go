@@ -127,11 +127,11 @@ func (l *logSearch) run(s *wait.Session) error {
 	}
 	// What was not read may hold the match, so NotTo must not pass.
 	if len(l.unread) > 0 {
-		return unreadError{fmt.Errorf("%w%s%s", l.unread[0].Err, s.Details(state), l.details())}
+		return unreadError{fmt.Errorf("%w%s%s", l.unread[0].Err, state.Details(), l.details())}
 	}
 	if l.shown == nil {
 		reason := cmp.Or(l.checkContainer(state.State), fmt.Errorf("no container of %s has run, so there is no log to read", state.Subject))
-		return unreadError{fmt.Errorf("%w: %s%s", reason, state.Summary(), s.Details(s.Explain()))}
+		return unreadError{fmt.Errorf("%w: %s%s", reason, state.Summary(), s.Explain().Details())}
 	}
 	return failure
 }

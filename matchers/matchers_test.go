@@ -1,6 +1,7 @@
 package matchers_test
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"testing"
@@ -66,11 +67,16 @@ func TestEveryPolledFormAnswersAtOnce(t *testing.T) {
 		time.AfterFunc(30*s, func() { api.Put(pod("0")) })
 		g.Consistently(deploy).Should(BeRunningWithAllPods().Within(time.Minute))
 	})
-	inBubble(t, "not there yet", func(g Gomega) {
+	inBubble(t, "never seen", func(g Gomega) {
 		given()
 		absent := kube.Ref("deploy", "shop", "later")
-		g.Eventually(absent).ShouldNot(BeRunningWithAllPods())
-		g.Expect(failureOf(func(g Gomega) { g.Expect(absent).NotTo(BeRunningWithAllPods().Now()) })).To(ContainSubstring("not found"))
+		for _, assert := range []func(Gomega){
+			func(g Gomega) { g.Expect(absent).NotTo(BeRunningWithAllPods().Now()) },
+			func(g Gomega) { g.Eventually(absent).ShouldNot(BeRunningWithAllPods()) },
+			func(g Gomega) { g.Consistently(absent).ShouldNot(BeRunningWithAllPods()) },
+		} {
+			g.Expect(failureOf(assert)).To(ContainSubstring("not found"))
+		}
 	})
 }
 
@@ -240,7 +246,7 @@ func TestASuspendedCronJobSaysSo(t *testing.T) {
 func TestAWaitLogsItsChangesAndANearMiss(t *testing.T) {
 	inBubble(t, "in the running node", func(g Gomega) {
 		var log []string
-		defer current.Enter(current.TestNode{Context: t.Context(), Observer: timeline{lines: &log}})()
+		defer current.Enter(current.TestNode{Context: context.Background(), Observer: timeline{lines: &log}})()
 		api, _ := given(pod("0", fakeapi.Unready))
 		time.AfterFunc(9*s, func() { api.Put(pod("0")) })
 		g.Expect(deploy).To(BeRunningWithAllPods().Within(10 * s))

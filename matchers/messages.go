@@ -4,20 +4,34 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/allpods/allpods/internal/text"
 	"github.com/allpods/allpods/internal/wait"
 )
 
-type messages struct{ failure, negated string }
+// messages holds the latest message of each outcome for each target, since one matcher value may serve many goroutines,
+// and Ginkgo's progress goroutine asks while Match runs.
+type messages struct{ byKey sync.Map }
+
+type messageKey struct {
+	target  string
+	matched bool
+}
+
+// keep also stores the message under no target, for a caller that asks with another value than it matched.
+func (m *messages) keep(actual any, matched bool, message string) {
+	m.byKey.Store(messageKey{wait.Identity(actual), matched}, message)
+	m.byKey.Store(messageKey{"", matched}, message)
+}
 
 // word builds the message of a match that has ended, so that asking for it later needs no I/O. failure is nil after a success.
-func (c check) word(session *wait.Session, failure *wait.Failure) *messages {
+func (c check) word(session *wait.Session, failure *wait.Failure) string {
 	state := session.State()
 	if failure != nil {
 		state = session.Explain()
 	}
-	summary, details := state.Summary(), session.Details(state)
+	summary, details := state.Summary(), state.Details()
 	if c.summary != nil && state.Exists {
 		summary = c.summary()
 	}
@@ -27,7 +41,7 @@ func (c check) word(session *wait.Session, failure *wait.Failure) *messages {
 		details += c.details()
 	}
 	if failure == nil {
-		return &messages{negated: headline("%s %s, and should not: %s", state.Subject, c.holds, summary) + details}
+		return headline("%s %s, and should not: %s", state.Subject, c.holds, summary) + details
 	}
 	if failure.Why != "" {
 		summary = strings.TrimSpace(summary + " (" + failure.Why + ")")
@@ -35,27 +49,26 @@ func (c check) word(session *wait.Session, failure *wait.Failure) *messages {
 	if errors.Is(failure, wait.ErrGaveUp) && c.canGiveUp {
 		details += "\n  to turn off giving up early, use .WithoutFailFast()"
 	}
-	return &messages{failure: headline("%s %s: %s", state.Subject, c.fails, summary) + details}
+	return headline("%s %s: %s", state.Subject, c.fails, summary) + details
 }
 
 func headline(format, subject, verdict, summary string) string {
 	return strings.TrimSpace(text.Line(fmt.Sprintf(format, subject, verdict, summary)))
 }
 
-// FailureMessage returns what the latest match found. It does not block.
-func (b base) FailureMessage(any) string {
-	return b.message(func(m *messages) string { return m.failure })
-}
+// FailureMessage returns what the latest match of actual found. It does not block.
+func (b base) FailureMessage(actual any) string { return b.message(actual, false) }
 
-// NegatedFailureMessage returns what the latest match found. It does not block.
-func (b base) NegatedFailureMessage(any) string {
-	return b.message(func(m *messages) string { return m.negated })
-}
+// NegatedFailureMessage returns what the latest match of actual found. It does not block.
+func (b base) NegatedFailureMessage(actual any) string { return b.message(actual, true) }
 
-func (b base) message(pick func(*messages) string) string {
-	if b.messages != nil {
-		if latest := b.messages.Load(); latest != nil && pick(latest) != "" {
-			return pick(latest)
+func (b base) message(actual any, matched bool) string {
+	for _, target := range []string{wait.Identity(actual), ""} {
+		if b.messages == nil {
+			break
+		}
+		if message, found := b.messages.byKey.Load(messageKey{target, matched}); found {
+			return message.(string)
 		}
 	}
 	return b.name + " has nothing to report"

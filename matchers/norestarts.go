@@ -1,19 +1,22 @@
 package matchers
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/text"
+	"github.com/allpods/allpods/internal/verdict"
 	"github.com/allpods/allpods/internal/wait"
 )
 
 // NoRestartsMatcher is made by [HaveNoRestarts].
 type NoRestartsMatcher struct{ base }
 
-// HaveNoRestarts succeeds if no container of the workload's pods has restarted, init containers and sidecars included.
-// It answers at once. A workload with no pods fails, since there is nothing to vouch for.
+// HaveNoRestarts succeeds if no container of the workload's pods has restarted, init containers and sidecars included,
+// and no pod that this connection saw crash has been replaced by one that runs the same.
+// It answers at once. A workload with no pods is an error, since there is nothing to vouch for.
 func HaveNoRestarts() NoRestartsMatcher {
 	return NoRestartsMatcher{newBase("HaveNoRestarts").aboutPods().atOnce()}
 }
@@ -26,14 +29,14 @@ func (m NoRestartsMatcher) Match(actual any) (bool, error) {
 		holds: "has no restarts", fails: "is not free of restarts",
 		run: func(s *wait.Session) error {
 			return s.Until(wait.Goal{Mode: wait.Seen, Done: func(state workload.State) (bool, error) {
-				restarted, pods = restartsOf(state), len(state.Pods)
-				return state.Exists && pods > 0 && len(restarted) == 0, nil
+				restarted, pods = restartsOf(s.State()), len(state.Pods)
+				if pods == 0 && len(restarted) == 0 {
+					return false, fmt.Errorf("%s: %w", s.Address(), notYet{errors.New("it has no pods to vouch for")})
+				}
+				return state.Exists && len(restarted) == 0, nil
 			}})
 		},
 		summary: func() string {
-			if pods == 0 {
-				return "it has no pods"
-			}
 			return fmt.Sprintf("%s in %s restarted", text.Count(len(restarted), "container"), text.Count(pods, "pod"))
 		},
 		detailsFirst: true,
@@ -46,8 +49,14 @@ func (m NoRestartsMatcher) Match(actual any) (bool, error) {
 	})
 }
 
-func restartsOf(s workload.State) []string {
+func restartsOf(s verdict.State) []string {
 	var restarted []string
+	for _, crash := range s.Crashes {
+		// A pod that is still there shows its own restarts.
+		if !slices.ContainsFunc(s.Pods, func(pod workload.PodState) bool { return pod.UID == crash.UID && pod.Restarts > 0 }) {
+			restarted = append(restarted, crash.String())
+		}
+	}
 	for _, pod := range s.Pods {
 		for _, status := range slices.Concat(pod.Object.Status.InitContainerStatuses, pod.Object.Status.ContainerStatuses) {
 			if status.RestartCount == 0 {

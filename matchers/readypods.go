@@ -5,6 +5,7 @@ import (
 	"math"
 	"reflect"
 	"strings"
+	"sync"
 
 	"github.com/onsi/gomega"
 	"github.com/onsi/gomega/types"
@@ -18,6 +19,8 @@ import (
 type ReadyPodsMatcher struct {
 	base
 	count types.GomegaMatcher
+	// turn is held while count is in use, since Gomega's matchers keep the state of their last match.
+	turn *sync.Mutex
 	// exactly words a plain count, and is empty for a matcher.
 	exactly string
 }
@@ -25,7 +28,7 @@ type ReadyPodsMatcher struct {
 // HaveReadyPods succeeds when the number of ready pods is the given integer, or satisfies the given matcher of an int.
 // Pods of any revision count, but not terminating ones, nor those that have just restarted.
 func HaveReadyPods(countOrMatcher any) ReadyPodsMatcher {
-	m := ReadyPodsMatcher{base: newBase("HaveReadyPods").aboutPods()}
+	m := ReadyPodsMatcher{base: newBase("HaveReadyPods").aboutPods(), turn: &sync.Mutex{}}
 	switch value := reflect.ValueOf(countOrMatcher); {
 	case value.CanInt() && value.Int() >= 0 || value.CanUint():
 		m.count, m.exactly = gomega.BeNumerically("==", countOrMatcher), fmt.Sprintf(", and exactly %d expected", countOrMatcher)
@@ -41,13 +44,13 @@ func (m ReadyPodsMatcher) Match(actual any) (bool, error) {
 	var ready int
 	var matched bool
 	return m.match(actual, check{
-		holds: "has the expected ready pods", fails: "does not have the expected ready pods", canGiveUp: true,
+		holds: "has the expected ready pods", fails: "does not have the expected ready pods", canGiveUp: true, needsPods: true,
 		run: func(s *wait.Session) error {
 			patience := m.patience()
 			patience.Spare, patience.Lenient = m.spare, true
 			return s.Until(wait.Goal{Patience: patience, Done: func(state workload.State) (_ bool, err error) {
 				ready = steadyPods(state)
-				matched, err = m.count.Match(ready)
+				matched, err = m.accepts(ready)
 				return matched && state.Exists, err
 			}})
 		},
@@ -56,9 +59,21 @@ func (m ReadyPodsMatcher) Match(actual any) (bool, error) {
 			if matched || m.exactly != "" {
 				return ""
 			}
+			m.turn.Lock()
+			defer m.turn.Unlock()
+			// Its message is about the last number that it was asked.
+			if accepted, err := m.count.Match(ready); accepted || err != nil {
+				return ""
+			}
 			return "\n  " + text.Line(strings.Join(strings.Fields(m.count.FailureMessage(ready)), " "))
 		},
 	})
+}
+
+func (m ReadyPodsMatcher) accepts(ready int) (bool, error) {
+	m.turn.Lock()
+	defer m.turn.Unlock()
+	return m.count.Match(ready)
 }
 
 func steadyPods(s workload.State) int {
@@ -74,7 +89,7 @@ func steadyPods(s workload.State) int {
 // spare returns how many pods may stay in trouble with the count still within reach.
 func (m ReadyPodsMatcher) spare(s workload.State) int {
 	for ready := range s.Desired + 1 {
-		if enough, _ := m.count.Match(ready); enough {
+		if enough, _ := m.accepts(ready); enough {
 			return s.Desired - ready
 		}
 	}

@@ -48,7 +48,7 @@ func (m RunningMatcher) WithPodCount(n int) RunningMatcher {
 // AllowingZero lets a workload that desires no pods pass. By default it does not.
 func (m RunningMatcher) AllowingZero() RunningMatcher {
 	m.base = m.fork()
-	m.criteria.AllowZero = true
+	m.criteria.AllowZero, m.allowNone = true, true
 	return m
 }
 

@@ -1,16 +1,13 @@
 package matchers
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 
 	"github.com/allpods/allpods/framework/workload"
-	"github.com/allpods/allpods/internal/health"
 	"github.com/allpods/allpods/internal/verdict"
 	"github.com/allpods/allpods/internal/wait"
 )
@@ -21,9 +18,9 @@ type ScaleDownMatcher struct {
 	removing []string
 }
 
-// ScaleDownWithin succeeds when, within d, the workload is running with fewer pods than before and the others are gone.
-// It only observes. "Before" is the highest of the passed object's counts and the live ones at the start, so pass the
-// object as it was before scaling, or use ToReplicas. A deleted workload desires no pods.
+// ScaleDownWithin succeeds when, within d, the workload is running at a lower count than before and the other pods are gone.
+// It only observes. "Before" is a count that it is known to have asked for: so pass the object as it was before scaling,
+// assert first that it is running, or use ToReplicas. A deleted workload desires no pods.
 func ScaleDownWithin(d time.Duration) ScaleDownMatcher {
 	b := newBase("ScaleDownWithin").within("it", d)
 	b.criteria = verdict.Criteria{AllowZero: true, AllowEnded: true}
@@ -45,8 +42,8 @@ func (m ScaleDownMatcher) Removing(podNames ...string) ScaleDownMatcher {
 // ScaleUpMatcher is made by [ScaleUpWithin].
 type ScaleUpMatcher struct{ base }
 
-// ScaleUpWithin succeeds when, within d, the workload is running with more pods than before.
-// It mirrors [ScaleDownWithin]: "before" is the lowest of the counts.
+// ScaleUpWithin succeeds when, within d, the workload is running at a higher count than before.
+// It mirrors [ScaleDownWithin].
 func ScaleUpWithin(d time.Duration) ScaleUpMatcher {
 	return ScaleUpMatcher{newBase("ScaleUpWithin").within("it", d)}
 }
@@ -57,25 +54,39 @@ func (m ScaleUpMatcher) Match(actual any) (bool, error) {
 }
 
 func (b base) scaling(ledger *verdict.Ledger) check {
-	way, change, baselineOf := "down", "drop", slices.Max[[]int]
+	way, change, startOf := "down", "drop", slices.Max[[]int]
 	if ledger.Direction == verdict.Up {
-		way, change, baselineOf = "up", "rise", slices.Min[[]int]
+		way, change, startOf = "up", "rise", slices.Min[[]int]
 	}
-	var baseline, count int
+	// earlier are the counts that it is known to have had.
+	var earlier []int
+	var count int
 	moved := func() bool {
-		return b.criteria.Replicas != nil || count != baseline && (count > baseline) == (ledger.Direction == verdict.Up)
+		// With the count pinned, no evidence is needed, but it must not all point the other way.
+		return startOf(append(earlier, count)) != count || b.criteria.Replicas != nil && otherThan(count, earlier) == count
 	}
 	return check{
-		holds: "scaled " + way, fails: "did not scale " + way, canGiveUp: true,
+		holds: "scaled " + way, fails: "did not scale " + way, canGiveUp: true, needsPods: true,
 		run: func(s *wait.Session) error {
 			// An object that was never seen may be gone, or misspelt.
 			if err := s.Unseen(); err != nil && ledger.Direction == verdict.Down && ptr.Deref(b.criteria.Replicas, 0) == 0 {
 				return err
 			}
-			baseline = baselineOf(append(liveCounts(s.State().State), passedCounts(s.Passed(), s.BuiltIn())...))
+			if i := slices.IndexFunc(ledger.Names, s.NeverHad); i >= 0 {
+				return fmt.Errorf(".Removing names pod %q, which %s has never been seen to have", ledger.Names[i], s.Address())
+			}
+			earlier = s.EarlierCounts()
 			return s.Until(wait.Goal{Patience: b.patience(), Done: func(state workload.State) (bool, error) {
 				ledger.Observe(state)
-				count = ptr.Deref(state.Replicas, state.Desired)
+				count = wait.CountOf(state)
+				if state.Running {
+					earlier = append(earlier, s.PassedCounts()...)
+				}
+				if state.Replicas != nil {
+					earlier = append(earlier, count)
+				}
+				slices.Sort(earlier)
+				earlier = slices.Compact(earlier)
 				return state.Running && moved() && ledger.Met(), nil
 			}})
 		},
@@ -83,44 +94,21 @@ func (b base) scaling(ledger *verdict.Ledger) check {
 			if moved() {
 				return ledger.Details()
 			}
-			return ledger.Details() + fmt.Sprintf("\n  no %s was seen: the count was %d and is %d; "+
-				"if it scaled before this assertion began, use .ToReplicas(n)", change, baseline, count)
+			line := fmt.Sprintf("\n  no %s was seen: the count was %d and is %d", change, otherThan(count, earlier), count)
+			if b.criteria.Replicas == nil {
+				line += "; if it scaled before this assertion began, use .ToReplicas(n)"
+			}
+			return ledger.Details() + line
 		},
 	}
 }
 
-// liveCounts returns the desired count, and the number of pods where that count is of pods.
-func liveCounts(s workload.State) []int {
-	count := ptr.Deref(s.Replicas, s.Desired)
-	if count != s.Desired {
-		return []int{count}
+// otherThan returns the first of counts that is not n, or else n.
+func otherThan(n int, counts []int) int {
+	for _, count := range counts {
+		if count != n {
+			return count
+		}
 	}
-	return []int{count, s.Live()}
-}
-
-// passedCounts returns the counts in the spec and status of the object that was passed.
-func passedCounts(passed runtime.Object, builtIn bool) []int {
-	if passed == nil {
-		return nil
-	}
-	object, err := runtime.DefaultUnstructuredConverter.ToUnstructured(passed)
-	if err != nil {
-		return nil
-	}
-	count := func(path ...string) *int {
-		n, _ := health.Count(object, path...) // the live object's errors are the ones to report
-		return n
-	}
-	var counts []int
-	spec := cmp.Or(count("spec", "replicas"), count("spec", "parallelism"))
-	if spec != nil {
-		counts = append(counts, *spec)
-	}
-	status := ptr.Deref(cmp.Or(count("status", "replicas"), count("status", "desiredNumberScheduled")), 0)
-	// A zero may only mean that no controller has written the status yet, or that a custom kind keeps no count there.
-	observed, _ := health.Generation(object, "status", "observedGeneration")
-	if status > 0 || builtIn && ptr.Deref(observed, 0) > 0 {
-		counts = append(counts, status)
-	}
-	return counts
+	return n
 }

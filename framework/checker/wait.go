@@ -71,7 +71,7 @@ func await(ctx context.Context, c *kube.Cluster, target any, goal wait.Goal, opt
 		return workload.State{}, fmt.Errorf("StableFor (%s) must be shorter than Timeout (%s)", opts.StableFor, opts.Timeout)
 	}
 	session, err := wait.Open(ctx, podcache.ClusterOf(c), target, wait.Options{
-		Timeout: opts.Timeout, Extra: opts.StableFor, OnChange: opts.OnChange, Observer: current.Node().Observer,
+		Timeout: opts.Timeout, Extra: opts.StableFor, AllowNone: opts.AllowZero, OnChange: opts.OnChange, Observer: current.Node().Observer,
 		Criteria: verdict.Criteria{
 			Replicas: opts.Replicas, PodCount: opts.PodCount, AllowUnready: opts.AllowUnready,
 			AllowZero: opts.AllowZero, AnyRevision: opts.AnyRevision, IgnoreTerminating: opts.IgnoreTerminating,
@@ -90,7 +90,7 @@ func await(ctx context.Context, c *kube.Cluster, target any, goal wait.Goal, opt
 		session.NotePass()
 	case wait.IsFailure(err):
 		state = session.Explain()
-		err = fmt.Errorf("%s %s: %s (%w)%s", state.Subject, complaint, state.Summary(), err, session.Details(state))
+		err = fmt.Errorf("%s %s: %s (%w)%s", state.Subject, complaint, state.Summary(), err, state.Details())
 		if errors.Is(err, ErrGaveUp) {
 			err = fmt.Errorf("%w\n  to turn off giving up early, set FailFastAfter below zero", err)
 		}

@@ -19,6 +19,14 @@ func Selector(namespace, labelSelector string) Target {
 	return Target{conn.Name(conn.Address{BySelector: true, Namespace: namespace, Selector: labelSelector})}
 }
 
+// AllowingNone lets a [Selector] stand for no pods though this connection has never seen it match a pod or a pod
+// template. By default that is an error, since a misspelt selector would pass every check that pods are absent.
+func (t Target) AllowingNone() Target {
+	address, _ := conn.AddressOf(t)
+	address.AllowNone = true
+	return Target{conn.Name(address)}
+}
+
 // String returns the target as messages spell it.
 func (t Target) String() string {
 	address, _ := conn.AddressOf(t)

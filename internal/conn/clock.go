@@ -10,7 +10,7 @@ import (
 
 // serverClock follows the API server's clock through the Date headers of its responses.
 type serverClock struct {
-	// ahead is how far it was ahead of this machine's at the last response. It is nil before the first.
+	// ahead is how far it is ahead of this machine's, at least. It is nil before the first response.
 	ahead atomic.Pointer[time.Duration]
 }
 
@@ -25,10 +25,18 @@ func (s *serverClock) listen(next http.RoundTripper) http.RoundTripper {
 			return nil, err
 		}
 		if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
-			s.ahead.Store(ptr.To(time.Until(date)))
+			s.note(time.Until(date))
 		}
 		return response, nil
 	})
+}
+
+// note keeps the highest reading, since each is short by up to a second. One that is lower than that explains means
+// that a clock was set.
+func (s *serverClock) note(ahead time.Duration) {
+	if known := s.ahead.Load(); known == nil || ahead > *known || ahead < *known-2*time.Second {
+		s.ahead.Store(ptr.To(ahead))
+	}
 }
 
 // ServerTime returns a moment of this machine's clock by the API server's: up to a second behind, and never ahead.

@@ -111,6 +111,9 @@ func (c *Conn) Bind(ctx context.Context) (context.Context, context.CancelFunc) {
 	return EndWith(Quiet(ctx), c.life)
 }
 
+// Closed reports whether Close has been called.
+func (c *Conn) Closed() bool { return c.life.Err() != nil }
+
 // Close ends bound contexts, closes the sockets and removes the kubeconfig file.
 func (c *Conn) Close() error {
 	c.end(ErrClosed)

@@ -150,7 +150,10 @@ func findInGroup(group *restmapper.APIGroupResources, address Address) (Resource
 			if strings.Contains(api.Name, "/") || !resource.answers(address, slices.Concat(api.ShortNames, []string{api.SingularName})...) {
 				continue
 			}
-			resource.Scalable = slices.ContainsFunc(served, func(sub metav1.APIResource) bool { return sub.Name == api.Name+"/scale" })
+			for _, sub := range served {
+				resource.Scalable = resource.Scalable || sub.Name == api.Name+"/scale"
+				resource.HasStatus = resource.HasStatus || sub.Name == api.Name+"/status"
+			}
 			return resource, true
 		}
 	}

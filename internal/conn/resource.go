@@ -22,8 +22,8 @@ type Resource struct {
 	schema.GroupVersionResource
 	Kind       string
 	Namespaced bool
-	// Scalable is set for a custom kind with the scale subresource.
-	Scalable bool
+	// Scalable and HasStatus are set for a custom kind with the scale and the status subresource.
+	Scalable, HasStatus bool
 	// Typed is set for the built-in workloads, which are read as their Go types.
 	Typed bool
 }

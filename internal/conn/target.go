@@ -18,6 +18,8 @@ type Address struct {
 	UID             types.UID
 	BySelector      bool
 	Selector        string
+	// AllowNone lets a selector stand for no pods, though it has never been seen to match one.
+	AllowNone bool
 }
 
 // Named lets kube.Target carry an [Address] out of sight: embedded, it adds no exported name.

@@ -4,6 +4,8 @@ package diagnosis
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -25,25 +27,26 @@ const (
 	shareFor = 5 * time.Second
 )
 
-// Sharpen judges snapshot again with the events and nodes that bear on state, its verdict without them.
-func Sharpen(ctx context.Context, c *conn.Conn, snapshot verdict.Snapshot, criteria verdict.Criteria, state verdict.State) verdict.State {
-	return new(Fetcher).Sharpen(ctx, c, snapshot, criteria, state)
-}
-
 // Fetcher remembers what it fetched for a few seconds, so that many workloads cost few requests. One goroutine owns it.
 type Fetcher struct {
+	// Missed says which events the last Sharpen had to do without. It is nil if it had them all.
+	Missed error
+
 	since  time.Time
 	events map[string][]corev1.Event
 	nodes  map[string]*corev1.Node
 }
 
-// Sharpen is the function of that name, through the Fetcher's memory.
+// Sharpen judges snapshot again with the events and nodes that bear on state, its verdict without them.
 func (f *Fetcher) Sharpen(ctx context.Context, c *conn.Conn, snapshot verdict.Snapshot, criteria verdict.Criteria, state verdict.State) verdict.State {
 	namespaces, nodes := involved(state)
 	if len(namespaces) == 0 {
 		return state
 	}
-	f.fetch(ctx, c, namespaces, nodes)
+	f.fetch(ctx, c, namespaces[:min(len(namespaces), maxNamespaces)], nodes[:min(len(nodes), maxNodes)])
+	if len(namespaces) > maxNamespaces {
+		f.Missed = fmt.Errorf("its pods are in trouble in %d namespaces, and the events of only %d are read", len(namespaces), maxNamespaces)
+	}
 	for _, namespace := range namespaces {
 		snapshot.Events = append(snapshot.Events, f.events[namespace]...)
 	}
@@ -67,8 +70,7 @@ func involved(state verdict.State) (namespaces, nodes []string) {
 			inNamespaces.Insert(controller.Namespace)
 		}
 	}
-	namespaces, nodes = sets.List(inNamespaces.Delete("")), sets.List(onNodes.Delete(""))
-	return namespaces[:min(len(namespaces), maxNamespaces)], nodes[:min(len(nodes), maxNodes)]
+	return sets.List(inNamespaces.Delete("")), sets.List(onNodes.Delete(""))
 }
 
 func (f *Fetcher) fetch(ctx context.Context, c *conn.Conn, namespaces, nodes []string) {
@@ -81,12 +83,16 @@ func (f *Fetcher) fetch(ctx context.Context, c *conn.Conn, namespaces, nodes []s
 	ctx, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
 	events, found := make([][]corev1.Event, len(namespaces)), make([]*corev1.Node, len(nodes))
+	errs := make([]error, len(namespaces))
 	var requests sync.WaitGroup
 	for i, namespace := range namespaces {
 		requests.Go(func() {
-			if list, err := c.Client().CoreV1().Events(namespace).List(ctx, metav1.ListOptions{}); err == nil {
-				events[i] = list.Items
+			list, err := c.Client().CoreV1().Events(namespace).List(ctx, metav1.ListOptions{})
+			if err != nil {
+				errs[i] = fmt.Errorf("cannot list events in namespace %s: %w", namespace, err)
+				return
 			}
+			events[i] = list.Items
 		})
 	}
 	for i, name := range nodes {
@@ -97,6 +103,7 @@ func (f *Fetcher) fetch(ctx context.Context, c *conn.Conn, namespaces, nodes []s
 		})
 	}
 	requests.Wait()
+	f.Missed = errors.Join(errs...)
 	for i, namespace := range namespaces {
 		f.events[namespace] = events[i]
 	}

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -17,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/conn"
 	"github.com/allpods/allpods/internal/verdict"
 )
@@ -29,6 +31,8 @@ type Scope struct {
 	Selector labels.Selector
 	// Name picks one workload. Without it the cache holds all that match Fields, and keeps little of each pod.
 	Name, Fields string
+	// UID, if set, tells that workload from a successor of the same name.
+	UID types.UID
 	// ObjectOnly leaves out the pods, so that Root may be any resource.
 	ObjectOnly bool
 	// ReplayRoot makes CatchUp bring the roots by their watch, so that no state of one is skipped.
@@ -53,6 +57,8 @@ type Cache struct {
 	conn     *Cluster
 	scope    Scope
 	listener Listener
+	// rule is that of the Root resource.
+	rule workload.KindRule
 
 	root, pods *feed
 	// owners are the feeds of controllers, by kind. A nil entry is a kind that cannot own the pods in scope.
@@ -81,6 +87,7 @@ func New(ctx context.Context, c *Cluster, scope Scope, listener Listener) *Cache
 		updates:    make(chan Update, 128),
 	}
 	cache.life, cache.end = context.WithCancel(ctx)
+	cache.rule = c.Rule(scope.Root.GroupKind())
 	cache.plan()
 	return cache
 }
@@ -104,7 +111,7 @@ func (c *Cache) Watch() {
 // Updates yields what the watches bring. Each goes to Apply.
 func (c *Cache) Updates() <-chan Update { return c.updates }
 
-// Apply takes in an update. gap reports that changes of pods were missed. An error is final.
+// Apply takes in an update. gap reports that changes were missed that a guard must see. An error is final.
 func (c *Cache) Apply(ctx context.Context, u Update) (gap bool, err error) {
 	f := u.feed
 	if u.epoch != f.epoch {
@@ -112,11 +119,12 @@ func (c *Cache) Apply(ctx context.Context, u Update) (gap bool, err error) {
 	}
 	f.broken = u.err
 	switch {
+	case c.dropIfUnserved(f, u.err):
 	case u.err != nil && !conn.Transient(u.err):
 		return false, fmt.Errorf("cannot watch %s: %w", f, u.err)
 	case u.listing != nil:
 		c.replace(ctx, f, u.listing)
-		gap = f == c.pods
+		gap = c.guarded(f)
 	case u.object != nil && f.advance(u.object.GetResourceVersion()):
 		if u.kind != watch.Bookmark {
 			c.put(ctx, f, u.object)
@@ -126,6 +134,28 @@ func (c *Cache) Apply(ctx context.Context, u Update) (gap bool, err error) {
 		}
 	}
 	return gap, c.follow(ctx)
+}
+
+// Everything returns a snapshot of the whole cache.
+func (c *Cache) Everything() verdict.Snapshot { return c.withMemory(c.everything()) }
+
+// Below returns a snapshot of root and what it may own. Unless its rule selects pods, the time depends on that alone.
+func (c *Cache) Below(root *verdict.Controller, withPods bool) verdict.Snapshot {
+	if root.Selects == nil {
+		return c.withMemory(c.below(root, withPods))
+	}
+	snapshot := c.Everything()
+	snapshot.Root = root
+	return snapshot
+}
+
+func (c *Cache) withMemory(snapshot verdict.Snapshot) verdict.Snapshot {
+	snapshot.Crashes = c.conn.crashes.all()
+	now := time.Now()
+	if there := c.conn.ServerTime(now); !there.IsZero() {
+		snapshot.ClusterAhead = there.Sub(now)
+	}
+	return snapshot
 }
 
 // Broken returns the last error of a watch that is down, or nil.

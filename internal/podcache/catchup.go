@@ -11,38 +11,45 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// PodMark reads the pods without applying the list, and returns a test of whether the watch has come that far.
-// It is for callers that must see every state on the way.
-func (c *Cache) PodMark(ctx context.Context) (caughtUp func() bool, err error) {
-	f := c.pods
+// guarded reports whether a guard must see each state of a feed: those of the pods, and the status of a custom root.
+func (c *Cache) guarded(f *feed) bool { return f == c.pods || f == c.root && c.openEnded() }
+
+// Mark reads the pods, or else a custom root, without applying the list. It returns a test of whether the watch has
+// come that far, and a way to open the watch anew in case it has silently stopped. It is for callers that must see every
+// state on the way.
+func (c *Cache) Mark(ctx context.Context, ofPods bool) (caughtUp func() bool, resume func(), err error) {
+	f := c.root
+	if ofPods {
+		f = c.pods
+	}
+	if f == nil || !c.guarded(f) || !ofPods && f == c.pods {
+		return func() bool { return true }, nil, nil
+	}
 	listed, err := f.list(ctx, 0)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	present := make(map[types.UID]bool, len(listed.items))
 	newest := f.version
-	for _, pod := range listed.items {
-		present[pod.GetUID()] = true
-		if !reached(newest, pod.GetResourceVersion()) {
-			newest = pod.GetResourceVersion()
+	for _, object := range listed.items {
+		present[object.GetUID()] = true
+		if !reached(newest, object.GetResourceVersion()) {
+			newest = object.GetResourceVersion()
 		}
 	}
 	return func() bool {
 		if reached(f.version, listed.version) {
 			return true
 		}
-		// A deletion leaves no version in the list, so its pod has to go from the cache.
+		// A deletion leaves no version in the list, so its object has to go from the cache.
 		for uid := range f.versions {
 			if !present[uid] {
 				return false
 			}
 		}
 		return reached(f.version, newest)
-	}, nil
+	}, func() { c.rewatch(f) }, nil
 }
-
-// ResumePods opens the watch of the pods anew from where it stands, in case it has silently stopped.
-func (c *Cache) ResumePods() { c.rewatch(c.pods) }
 
 const (
 	// probeSize is the longest list that CatchUp reads whole.
@@ -58,6 +65,11 @@ const (
 func (c *Cache) CatchUp(ctx context.Context) error {
 	feeds := c.feeds()
 	probes, errs := listAll(ctx, feeds, probeSize)
+	for i, f := range feeds {
+		if c.dropIfUnserved(f, errs[i]) {
+			return c.CatchUp(ctx)
+		}
+	}
 	if err := errors.Join(errs...); err != nil {
 		return c.WithOutage(err)
 	}

@@ -3,9 +3,11 @@ package podcache
 import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/utils/lru"
 
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/conn"
+	"github.com/allpods/allpods/internal/health"
 )
 
 // Cluster is the inside of a kube.Cluster: a connection, and what all its waits share. It is safe for concurrent use.
@@ -16,7 +18,11 @@ type Cluster struct {
 	// Recent holds answers that polled matchers would ask for again and again. No verdict depends on them.
 	Recent *cache.LRUExpireCache
 	// restarts holds the first sighting of each restarted pod, so that all waits agree on when it begins to count.
-	restarts *cache.LRUExpireCache
+	restarts *lru.Cache
+	// The rest is what the connection has seen: see memory.go.
+	targets   *lru.Cache
+	labelSets *cache.LRUExpireCache
+	crashes   crashLog
 }
 
 // Handle lets kube.Cluster carry a [Cluster] out of sight: embedded, it adds no exported name.
@@ -26,7 +32,17 @@ func (h Handle) inside() *Cluster { return h.cluster }
 
 // NewHandle returns the handle of a new Cluster.
 func NewHandle(c *conn.Conn, rules map[schema.GroupKind]workload.KindRule) Handle {
-	return Handle{&Cluster{Conn: c, rules: rules, Recent: cache.NewLRUExpireCache(64), restarts: cache.NewLRUExpireCache(4096)}}
+	cluster := &Cluster{
+		Conn: c, rules: rules, Recent: cache.NewLRUExpireCache(64),
+		restarts: lru.New(maxRemembered), targets: lru.New(maxRemembered), labelSets: cache.NewLRUExpireCache(maxRemembered),
+	}
+	register(cluster)
+	return Handle{cluster}
+}
+
+// Rule returns the rule of a kind: the user's, over that of the table of known kinds.
+func (c *Cluster) Rule(kind schema.GroupKind) workload.KindRule {
+	return health.RuleFor(kind, c.rules[kind])
 }
 
 // ClusterOf returns the inside of a *kube.Cluster, and nil for one that is nil or was never connected.

@@ -39,10 +39,12 @@ type feed struct {
 	// version is the resource version of the feed as a whole, and versions are those of its objects.
 	version  string
 	versions map[types.UID]string
-	// optional feeds are dropped if they are forbidden.
+	// optional feeds are dropped if they are forbidden, or their CRD is deleted.
 	optional bool
-	scale    *scalePaths
-	broken   error
+	// scales are the latest answers of the scale subresource, unless that is forbidden.
+	scales         map[types.UID]*scaleReading
+	scaleForbidden error
+	broken         error
 	// epoch tells the updates of the running watcher from those of one that was stopped.
 	epoch int
 	stop  context.CancelFunc

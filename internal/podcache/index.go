@@ -72,44 +72,60 @@ func (x *index) family(namespace string, owner verdict.Owner) *family {
 	return f
 }
 
-// putPod adds a pod, or replaces one that has the same owner.
+// putPod adds a pod, or replaces one that has the same owners.
 func (x *index) putPod(pod *verdict.Pod) {
 	// Sharing its owner's strings keeps a pod's record small.
 	if owner := x.controllersByUID[pod.Owner.UID]; owner != nil && owner.Name == pod.Owner.Name && owner.Namespace == pod.Namespace {
 		pod.Namespace, pod.Owner.Name, pod.Owner.UID = owner.Namespace, owner.Name, owner.UID
 	}
-	f := x.family(pod.Namespace, pod.Owner)
-	if f.pods == nil {
-		f.pods = map[types.UID]*verdict.Pod{}
+	for _, owner := range pod.AllOwners() {
+		f := x.family(pod.Namespace, owner)
+		if f.pods == nil {
+			f.pods = map[types.UID]*verdict.Pod{}
+		}
+		if previous := f.pods[pod.UID]; previous != nil {
+			f.tally.add(previous, -1)
+		}
+		f.tally.add(pod, 1)
+		f.pods[pod.UID] = pod
 	}
-	if previous := f.pods[pod.UID]; previous != nil {
-		f.tally.add(previous, -1)
-	}
-	f.tally.add(pod, 1)
-	f.pods[pod.UID], x.podsByUID[pod.UID] = pod, pod
+	x.podsByUID[pod.UID] = pod
 }
 
 func (x *index) removePod(pod *verdict.Pod) {
-	f := x.families[pod.Owner.UID]
-	f.tally.add(pod, -1)
-	delete(f.pods, pod.UID)
 	delete(x.podsByUID, pod.UID)
-	x.prune(pod.Owner.UID)
+	for _, owner := range pod.AllOwners() {
+		if f := x.families[owner.UID]; f != nil && f.pods[pod.UID] != nil {
+			f.tally.add(pod, -1)
+			delete(f.pods, pod.UID)
+			x.prune(owner.UID)
+		}
+	}
 }
 
-// putController adds or replaces a controller. One that is gone is kept for as long as it links something to its owner.
+// putController adds or replaces a controller. One that is gone is kept for as long as it links something to its owners.
 func (x *index) putController(c *verdict.Controller) {
-	previous := x.controllersByUID[c.UID]
-	f := x.family(c.Namespace, c.Owner)
-	if f.controllers == nil {
-		f.controllers = map[types.UID]*verdict.Controller{}
+	if previous := x.controllersByUID[c.UID]; previous != nil && !previous.SameOwners(c.Owners) {
+		x.leaveFamilies(previous)
 	}
-	f.controllers[c.UID], x.controllersByUID[c.UID] = c, c
-	if previous != nil && previous.Owner.UID != c.Owner.UID {
-		delete(x.families[previous.Owner.UID].controllers, c.UID)
-		x.prune(previous.Owner.UID)
+	for _, owner := range c.AllOwners() {
+		f := x.family(c.Namespace, owner)
+		if f.controllers == nil {
+			f.controllers = map[types.UID]*verdict.Controller{}
+		}
+		f.controllers[c.UID] = c
 	}
+	x.controllersByUID[c.UID] = c
 	x.prune(c.UID)
+}
+
+func (x *index) leaveFamilies(c *verdict.Controller) {
+	for _, owner := range c.AllOwners() {
+		if f := x.families[owner.UID]; f != nil {
+			delete(f.controllers, c.UID)
+			x.prune(owner.UID)
+		}
+	}
 }
 
 // prune forgets an owner's empty family, and then the owner too if it is gone.
@@ -126,39 +142,68 @@ func (x *index) prune(uid types.UID) {
 	}
 	if c := x.controllersByUID[uid]; c != nil && c.Gone {
 		delete(x.controllersByUID, uid)
-		delete(x.families[c.Owner.UID].controllers, uid)
-		x.prune(c.Owner.UID)
+		x.leaveFamilies(c)
 	}
 }
 
 // maxDepth ends the climb up an ownership cycle.
 const maxDepth = 64
 
-// Chain yields owner and the owners above it, as far as they are known.
+func (x *index) ownersOf(uid types.UID) verdict.Owners {
+	if c := x.controllersByUID[uid]; c != nil {
+		return c.Owners
+	}
+	if pod := x.podsByUID[uid]; pod != nil {
+		return pod.Owners
+	}
+	return verdict.Owners{}
+}
+
+// Chain yields owner and the first owner of each above it, as far as they are known.
 func (x *index) Chain(owner verdict.Owner) iter.Seq[verdict.Owner] {
 	return func(yield func(verdict.Owner) bool) {
 		for depth := 0; depth < maxDepth && owner.UID != "" && yield(owner); depth++ {
-			if c := x.controllersByUID[owner.UID]; c != nil {
-				owner = c.Owner
-			} else if pod := x.podsByUID[owner.UID]; pod != nil {
-				owner = pod.Owner
-			} else {
-				return
-			}
+			owner = x.ownersOf(owner.UID).Owner
 		}
 	}
 }
 
-// Everything returns a snapshot of the whole index.
-func (x *index) Everything() verdict.Snapshot {
+// above returns all owners at any height, each once. It does not climb past one that isTop.
+func (x *index) above(owners verdict.Owners, isTop func(verdict.Owner) bool) []verdict.Owner {
+	found := owners.AllOwners()
+	for i := 0; i < len(found); i++ {
+		if isTop(found[i]) {
+			continue
+		}
+		for _, owner := range x.ownersOf(found[i].UID).AllOwners() {
+			if owner.UID != "" && !slices.Contains(found, owner) {
+				found = append(found, owner)
+			}
+		}
+	}
+	return found
+}
+
+// OwnsAlone reports whether root is the only owner of pod, directly or by way of objects that have no other owner either.
+func (x *index) OwnsAlone(root types.UID, pod *verdict.Pod) bool {
+	shared := pod.Shared()
+	for owner := range x.Chain(pod.Owner) {
+		if owner.UID == root {
+			return !shared
+		}
+		shared = shared || x.ownersOf(owner.UID).Shared()
+	}
+	return false
+}
+
+func (x *index) everything() verdict.Snapshot {
 	return verdict.Snapshot{
 		Controllers: slices.AppendSeq(make([]*verdict.Controller, 0, len(x.controllersByUID)), maps.Values(x.controllersByUID)),
 		Pods:        slices.AppendSeq(make([]*verdict.Pod, 0, len(x.podsByUID)), maps.Values(x.podsByUID)),
 	}
 }
 
-// Below returns a snapshot of root and what it may own, in time that depends on that alone.
-func (x *index) Below(root *verdict.Controller, withPods bool) verdict.Snapshot {
+func (x *index) below(root *verdict.Controller, withPods bool) verdict.Snapshot {
 	snapshot := verdict.Snapshot{Root: root}
 	if pod := x.podsByUID[root.UID]; pod != nil {
 		snapshot.Pods = append(snapshot.Pods, pod)

@@ -1,10 +1,12 @@
 package podcache
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -31,57 +33,81 @@ func (c *Cache) put(ctx context.Context, f *feed, object metav1.Object) {
 	previous := c.controllersByUID[uid]
 	if f != c.pods {
 		c.putController(record)
-		c.refer(record.Owner)
+		c.refer(record.Owners)
 	}
 	if f == c.root {
-		if object.GetName() == c.scope.Name {
+		// The pods of a workload that was named by UID keep its labels, whatever its successor's are.
+		if object.GetName() == c.scope.Name && cmp.Or(c.scope.UID, uid) == uid {
 			c.podLabels = podLabelsOf(object)
 		}
 		c.tellRoot(record, object)
 	}
-	if previous != nil && previous.Owner.UID != record.Owner.UID {
-		c.tellMember(previous.Owner, record.Namespace, nil)
+	if previous != nil && !previous.SameOwners(record.Owners) {
+		c.tellOwners(previous.Owners, record.Namespace, previous.PodLabels, nil)
 	}
-	c.tellMember(record.Owner, record.Namespace, nil)
+	c.tellOwners(record.Owners, record.Namespace, record.PodLabels, nil)
 }
 
 func (c *Cache) condense(ctx context.Context, f *feed, object metav1.Object) *verdict.Controller {
-	custom, isCustom := object.(*unstructured.Unstructured)
 	if c.scope.ObjectOnly {
 		return &verdict.Controller{Kind: f.resource.Kind, Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID()}
 	}
-	if !isCustom {
-		record, _ := verdict.NewController(object) // a typed feed yields only the kinds that this takes
-		return record
+	if custom, isCustom := object.(*unstructured.Unstructured); isCustom {
+		return c.condenseCustom(ctx, f, custom)
 	}
-	rule := c.conn.rules[f.resource.GroupKind()]
-	scale, err := c.scaleOf(ctx, f, custom)
-	if err != nil && rule.DesiredPods == nil {
-		return verdict.Unreadable(custom, err)
+	record, _ := verdict.NewController(object) // a typed feed yields only the kinds that this takes
+	switch {
+	case !c.scope.many():
+		c.conn.noteLabels(record.Namespace, record.PodLabels)
+	case c.rule.Selector == nil:
+		record.PodLabels = nil
 	}
-	return verdict.NewCustomController(custom, scale, rule)
+	return record
+}
+
+func (c *Cache) condenseCustom(ctx context.Context, f *feed, object *unstructured.Unstructured) *verdict.Controller {
+	kind := verdict.CustomKind{Rule: c.conn.Rule(f.resource.GroupKind()), HasStatus: f.resource.HasStatus}
+	// A neighbour that nothing owns cannot be part of a named workload, and is worth no request.
+	neighbour := c.scope.Name != "" && len(object.GetOwnerReferences()) == 0 && (f != c.root || object.GetName() != c.scope.Name)
+	if neighbour {
+		return verdict.NewCustomController(object, kind)
+	}
+	var err error
+	kind.Scale, err = c.scaleOf(ctx, f, object)
+	record := verdict.NewCustomController(object, kind)
+	// Without the right to the subresource, a KindRule or spec.replicas gives the count.
+	counted := kind.Rule.DesiredPods != nil || apierrors.IsForbidden(err) && record.Count() != nil
+	if err != nil && !counted {
+		return verdict.Unreadable(object, err)
+	}
+	return record
 }
 
 func (c *Cache) putPodObject(object *corev1.Pod) {
 	previous := c.podsByUID[object.UID]
 	pod := c.condensePod(object, previous)
-	if previous != nil && previous.Owner.UID != pod.Owner.UID {
+	if previous != nil && !previous.SameOwners(pod.Owners) {
 		c.removePodObject(previous.UID)
+	}
+	c.conn.noteCrash(object)
+	if !c.scope.many() && previous == nil {
+		c.conn.noteLabels(object.Namespace, object.Labels)
 	}
 	if c.scope.many() {
 		if !c.mayBelong(pod) {
 			return
 		}
+		object.ManagedFields = nil
 		// Only the rules of custom kinds read the whole pod.
-		if object.ManagedFields = nil; c.scope.Root.Typed {
+		if c.scope.Root.Typed {
 			pod.Object = nil
 		}
 	}
 	c.putPod(pod)
 	if c.concerns(pod) {
-		c.refer(pod.Owner)
+		c.refer(pod.Owners)
 	}
-	c.tellMember(pod.Owner, pod.Namespace, pod)
+	c.tellOwners(pod.Owners, pod.Namespace, pod.Labels(), pod)
 }
 
 // condensePod dates a restart by its first sighting on this connection. Estimates differ by a second or two,
@@ -103,20 +129,20 @@ func (c *Cache) condensePod(object *corev1.Pod, previous *verdict.Pod) *verdict.
 	}
 	first := *pod
 	first.Object = nil
-	c.conn.restarts.Add(key, &first, time.Hour)
+	c.conn.restarts.Add(key, &first)
 	return pod
 }
 
 // mayBelong reports whether a pod's owner could lead to a workload in scope.
 func (c *Cache) mayBelong(pod *verdict.Pod) bool {
-	return c.pods == c.root || pod.Owner.UID != "" && (c.openEnded() || c.owners[kindOf(pod.Owner)] != nil)
+	return c.pods == c.root || c.rule.Selector != nil || pod.Owner.UID != "" && (c.openEnded() || c.owners[kindOf(pod.Owner)] != nil)
 }
 
 func (c *Cache) removePodObject(uid types.UID) *verdict.Pod {
 	pod := c.podsByUID[uid]
 	if pod != nil {
 		// The listener goes first: without its last pod, a deleted owner is forgotten.
-		c.tellMember(pod.Owner, pod.Namespace, nil)
+		c.tellOwners(pod.Owners, pod.Namespace, pod.Labels(), nil)
 		c.removePod(pod)
 	}
 	return pod
@@ -124,6 +150,7 @@ func (c *Cache) removePodObject(uid types.UID) *verdict.Pod {
 
 func (c *Cache) remove(f *feed, uid types.UID) {
 	delete(f.versions, uid)
+	delete(f.scales, uid)
 	var gone verdict.Controller
 	if f == c.pods {
 		pod := c.removePodObject(uid)
@@ -138,7 +165,7 @@ func (c *Cache) remove(f *feed, uid types.UID) {
 		}
 		gone = *record
 		gone.Gone = true
-		c.tellMember(gone.Owner, gone.Namespace, nil)
+		c.tellOwners(gone.Owners, gone.Namespace, gone.PodLabels, nil)
 		c.putController(&gone)
 	}
 	if f == c.root {
@@ -152,8 +179,25 @@ func (c *Cache) tellRoot(record *verdict.Controller, object metav1.Object) {
 	}
 }
 
-func (c *Cache) tellMember(owner verdict.Owner, namespace string, pod *verdict.Pod) {
-	if c.listener.Member != nil && owner.UID != "" {
-		c.listener.Member(owner, namespace, pod)
+// tellOwners tells the listener of each owner from which a Chain leads to a workload that the change may concern.
+func (c *Cache) tellOwners(owners verdict.Owners, namespace string, podLabels map[string]string, pod *verdict.Pod) {
+	if c.listener.Member == nil {
+		return
+	}
+	concerned := []verdict.Owner{owners.Owner}
+	if c.openEnded() {
+		concerned = c.above(owners, func(verdict.Owner) bool { return false })
+	}
+	if c.rule.Selector != nil {
+		for uid := range c.root.versions {
+			if root := c.controllersByUID[uid]; root != nil && root.Selected(namespace, podLabels) {
+				concerned = append(concerned, verdict.Owner{Kind: root.Kind, Name: root.Name, UID: uid})
+			}
+		}
+	}
+	for _, owner := range concerned {
+		if owner.UID != "" {
+			c.listener.Member(owner, namespace, pod)
+		}
 	}
 }

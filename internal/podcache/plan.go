@@ -8,6 +8,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
@@ -21,7 +22,7 @@ import (
 // middles are the kinds that stand between a built-in workload and its pods.
 var middles = map[conn.Resource]conn.Resource{conn.Deployments: conn.ReplicaSets, conn.CronJobs: conn.Jobs}
 
-// usualChildren are watched for any custom kind, so that a child with no pod yet is seen too.
+// usualChildren are watched for a custom kind or a selector, so that a controller with no pod yet is seen too.
 var usualChildren = []conn.Resource{conn.Deployments, conn.ReplicaSets, conn.StatefulSets, conn.DaemonSets, conn.Jobs}
 
 // plan sets up the feeds that are known before anything is read.
@@ -49,7 +50,7 @@ func (c *Cache) plan() {
 	if middle, has := middles[scope.Root]; has {
 		c.owners[middle.GroupKind()] = c.newFeed(middle)
 	}
-	if c.root != nil && c.openEnded() {
+	if c.openEnded() {
 		for _, child := range usualChildren {
 			c.addOptional(child)
 		}
@@ -63,6 +64,7 @@ func (c *Cache) newFeed(resource conn.Resource) *feed {
 	return &feed{
 		source:   source{resource: resource, namespace: c.scope.Namespace, client: c.conn.ListWatcher(resource, c.scope.Namespace)},
 		versions: map[types.UID]string{},
+		scales:   map[types.UID]*scaleReading{},
 	}
 }
 
@@ -165,14 +167,32 @@ func kindOf(owner verdict.Owner) schema.GroupKind {
 	return schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind()
 }
 
-// refer notes an owner whose kind may have to be watched.
-func (c *Cache) refer(owner verdict.Owner) {
-	if !c.openEnded() || !owner.Followed() {
+// dropIfUnserved stops following an optional feed whose CRD has been deleted, and reports whether it has.
+func (c *Cache) dropIfUnserved(f *feed, err error) bool {
+	if !f.optional || !apierrors.IsNotFound(err) {
+		return false
+	}
+	if f.stop != nil {
+		f.stop()
+	}
+	f.epoch++
+	for uid := range f.versions {
+		c.remove(f, uid)
+	}
+	c.owners[f.resource.GroupKind()] = nil
+	return true
+}
+
+// refer notes the owners whose kinds may have to be watched.
+func (c *Cache) refer(owners verdict.Owners) {
+	if !c.openEnded() {
 		return
 	}
-	kind := kindOf(owner)
-	if _, known := c.owners[kind]; !known && kind != conn.Pods.GroupKind() {
-		c.unfollowed[kind] = true
+	for _, owner := range owners.AllOwners() {
+		kind := kindOf(owner)
+		if _, known := c.owners[kind]; !known && owner.Followed() && kind != conn.Pods.GroupKind() {
+			c.unfollowed[kind] = true
+		}
 	}
 }
 
@@ -186,17 +206,20 @@ func (c *Cache) checkChains() error {
 	if len(c.forbidden) == 0 {
 		return nil
 	}
+	// What lies above the workload does not matter, nor for a selector what lies above the pod's own controller.
+	isTop := func(owner verdict.Owner) bool {
+		if c.root == nil {
+			return owner.Kind != conn.ReplicaSets.Kind
+		}
+		return c.root.versions[owner.UID] != "" && (c.scope.many() || owner.Name == c.scope.Name)
+	}
 	for _, pod := range c.podsByUID {
 		if !c.concerns(pod) {
 			continue
 		}
-		for owner := range c.Chain(pod.Owner) {
+		for _, owner := range c.above(pod.Owners, isTop) {
 			if err := c.forbidden[kindOf(owner)]; err != nil {
 				return err
-			}
-			if c.root != nil && c.root.versions[owner.UID] != "" && (c.scope.many() || owner.Name == c.scope.Name) ||
-				c.root == nil && owner.Kind != conn.ReplicaSets.Kind {
-				break
 			}
 		}
 	}

@@ -8,7 +8,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/utils/ptr"
 
@@ -61,11 +60,24 @@ func (c *Cache) ReadPods(ctx context.Context) error {
 	return c.follow(ctx)
 }
 
-// ReadControllers reads the controllers afresh: all, or only those that nothing vouches for.
-func (c *Cache) ReadControllers(ctx context.Context, all bool) error {
+// Reread says which controllers [Cache.ReadControllers] reads.
+type Reread int
+
+// The choices of controllers.
+const (
+	All       Reread = iota
+	Unvouched        // leaves out those that the root's status stands for
+	Unguarded        // leaves out a custom root, which a guard gets by [Cache.Mark]
+)
+
+// ReadControllers reads controllers afresh.
+func (c *Cache) ReadControllers(ctx context.Context, which Reread) error {
 	feeds := c.ownerFeeds()
-	if !all && c.vouched() {
+	switch {
+	case which == Unvouched && c.vouched():
 		feeds = []*feed{c.root}
+	case which == Unguarded:
+		feeds = slices.DeleteFunc(feeds, c.guarded)
 	}
 	if err := c.reread(ctx, feeds...); err != nil {
 		return err
@@ -75,13 +87,12 @@ func (c *Cache) ReadControllers(ctx context.Context, all bool) error {
 
 // Exists asks the server for an object of the Root resource, whether or not it matches the scope's fields.
 func (c *Cache) Exists(ctx context.Context, root *verdict.Controller) (bool, error) {
-	byName := source{
-		resource: c.scope.Root, namespace: root.Namespace, client: c.conn.ListWatcher(c.scope.Root, root.Namespace),
-		fields: fields.OneTermEqualSelector("metadata.name", root.Name).String(),
-	}
-	listed, err := byName.list(ctx, 0)
-	return err == nil && len(listed.items) > 0 && listed.items[0].GetUID() == root.UID, err
+	listed, err := c.conn.named(c.scope.Root, root).list(ctx, 0)
+	return err == nil && listed.holds(root), err
 }
+
+// RootIsOlderThan reports whether the list of the Root resource is known to be from before version.
+func (c *Cache) RootIsOlderThan(version string) bool { return c.root.replayable(version) }
 
 // reread lists feeds side by side, and applies the lists.
 func (c *Cache) reread(ctx context.Context, feeds ...*feed) error {
@@ -95,7 +106,7 @@ func (c *Cache) reread(ctx context.Context, feeds ...*feed) error {
 			c.replace(ctx, f, listings[i])
 		case f.optional && f.version == "" && apierrors.IsForbidden(err):
 			c.owners[f.resource.GroupKind()], c.forbidden[f.resource.GroupKind()] = nil, err
-		default:
+		case !c.dropIfUnserved(f, err):
 			return err
 		}
 	}

@@ -25,9 +25,6 @@ func causeOf(pod *corev1.Pod) cause {
 	if c := containerCause(pod); c.Reason != "" {
 		return c
 	}
-	if observed := pod.Status.ObservedGeneration; observed != 0 && observed < pod.Generation && pod.Spec.NodeName != "" {
-		return because(Transient, "NotObserved", fmt.Sprintf("its kubelet has not seen generation %d of the pod", pod.Generation))
-	}
 	ready := podCondition(pod, corev1.PodReady)
 	if pod.Spec.NodeName == "" && ready.Status != corev1.ConditionTrue {
 		return schedulingCause(pod)
@@ -96,6 +93,16 @@ func containerCause(pod *corev1.Pod) cause {
 	return gravest
 }
 
+// FailsWith reports whether any container of a pod that is not being deleted has that reason, and not only the gravest.
+func FailsWith(pod *corev1.Pod, reason string) bool {
+	for status, role := range containerStatuses(pod) {
+		if pod.DeletionTimestamp == nil && oneContainerCause(pod, status, role).Is(reason) {
+			return true
+		}
+	}
+	return false
+}
+
 func oneContainerCause(pod *corev1.Pod, status *corev1.ContainerStatus, role string) cause {
 	switch state := status.State; {
 	case state.Waiting != nil:
@@ -140,6 +147,9 @@ func waitingCause(pod *corev1.Pod, status *corev1.ContainerStatus, role string) 
 		if !strings.Contains(waiting.Message, status.Image) {
 			c.Message = fmt.Sprintf("%s %q, image %q: %s", role, status.Name, status.Image, waiting.Message)
 		}
+		if strings.Contains(waiting.Message, pullQueued) {
+			c.outlook = Transient
+		}
 	case Unexplained: // a volume that cannot be mounted shows only in events
 		c.Container, c.Message = "", ""
 		if podCondition(pod, corev1.PodReadyToStartContainers).Status == corev1.ConditionTrue {
@@ -148,6 +158,9 @@ func waitingCause(pod *corev1.Pod, status *corev1.ContainerStatus, role string) 
 	}
 	return c
 }
+
+// pullQueued is how the kubelet refuses a pull by its own rate limit. The image's turn will come.
+const pullQueued = "pull QPS exceeded"
 
 func waitingOutlook(reason string) Outlook {
 	switch reason {

@@ -10,6 +10,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -18,16 +19,23 @@ import (
 type Controller struct {
 	Kind, Namespace, Name string
 	UID                   types.UID
-	Owner                 Owner
-	Generation            int64
+	Owners
+	Generation int64
+	// PodLabels are those of its pod template. They may be dropped, unless a selector has to read them.
+	PodLabels map[string]string
+	// Selects is the Selector of its KindRule, or nil.
+	Selects labels.Selector
 	// Deleting is set while its deletion is under way.
 	Deleting bool
 	// Gone marks the record of an object that is not there, kept to tell whose pods are left.
 	Gone bool
 
+	// created is in Unix seconds.
+	created    int64
 	finalizers []string
-	version    string
-	rule       rule
+	// version changes when the object is asked for something else.
+	version string
+	rule    rule
 }
 
 // rule is one kind's meaning of desired, current and settled. It holds what it read from the object.
@@ -39,17 +47,17 @@ type rule interface {
 func NewController(object metav1.Object) (*Controller, error) {
 	switch o := object.(type) {
 	case *appsv1.Deployment:
-		return controllerOf(o, "Deployment", deploymentRule(o)), nil
+		return controllerOf(o, "Deployment", deploymentRule(o)).making(&o.Spec.Template), nil
 	case *appsv1.ReplicaSet:
-		return controllerOf(o, "ReplicaSet", replicaSetRule(o)), nil
+		return controllerOf(o, "ReplicaSet", replicaSetRule(o)).making(&o.Spec.Template), nil
 	case *corev1.ReplicationController:
-		return controllerOf(o, "ReplicationController", replicationControllerRule(o)), nil
+		return controllerOf(o, "ReplicationController", replicationControllerRule(o)).making(o.Spec.Template), nil
 	case *appsv1.StatefulSet:
-		return controllerOf(o, "StatefulSet", statefulSetRule(o)), nil
+		return controllerOf(o, "StatefulSet", statefulSetRule(o)).making(&o.Spec.Template), nil
 	case *appsv1.DaemonSet:
-		return controllerOf(o, "DaemonSet", daemonSetRule(o)), nil
+		return controllerOf(o, "DaemonSet", daemonSetRule(o)).making(&o.Spec.Template), nil
 	case *batchv1.Job:
-		return controllerOf(o, "Job", jobRule(o)), nil
+		return controllerOf(o, "Job", jobRule(o)).making(&o.Spec.Template), nil
 	case *batchv1.CronJob:
 		return controllerOf(o, "CronJob", cronJobRule(o)), nil
 	case *corev1.Pod:
@@ -61,9 +69,26 @@ func NewController(object metav1.Object) (*Controller, error) {
 func controllerOf(object metav1.Object, kind string, r rule) *Controller {
 	return &Controller{
 		Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID(),
-		Owner: ownerOf(object), Generation: object.GetGeneration(), Deleting: object.GetDeletionTimestamp() != nil,
-		finalizers: object.GetFinalizers(), version: strconv.FormatInt(object.GetGeneration(), 10), rule: r,
+		Owners: ownersOf(object), Generation: object.GetGeneration(), Deleting: object.GetDeletionTimestamp() != nil,
+		created: object.GetCreationTimestamp().Unix(), finalizers: object.GetFinalizers(), version: strconv.FormatInt(object.GetGeneration(), 10), rule: r,
 	}
+}
+
+func (c *Controller) making(template *corev1.PodTemplateSpec) *Controller {
+	if template != nil {
+		c.PodLabels = template.Labels
+	}
+	return c
+}
+
+// Remains returns the record that stands for c once it is gone, and that holds on to nothing of the object.
+func (c *Controller) Remains() *Controller {
+	return &Controller{Kind: c.Kind, Namespace: c.Namespace, Name: c.Name, UID: c.UID, Selects: c.Selects, created: c.created, Gone: true}
+}
+
+// Selected reports whether c's KindRule picks pods of those labels in that namespace.
+func (c *Controller) Selected(namespace string, podLabels map[string]string) bool {
+	return c.Selects != nil && (c.Namespace == "" || c.Namespace == namespace) && c.Selects.Matches(labels.Set(podLabels))
 }
 
 // String returns "Deployment shop/web".

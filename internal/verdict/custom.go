@@ -3,91 +3,106 @@ package verdict
 import (
 	"cmp"
 	"fmt"
-	"strings"
+	"slices"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
-
-	"github.com/allpods/allpods/framework/workload"
+	"github.com/allpods/allpods/internal/health"
 	"github.com/allpods/allpods/internal/text"
 )
 
-// Scale is what the scale subresource tells of a custom object. A nil field is not set on the object.
-type Scale struct {
-	Replicas, Reported *int
-	Selector           string
-}
+// A custom object has two judges, and both must say yes. Health is what its own status says, and comes from the
+// package of that name. Pods are compared here with the object's count, and each child is judged by its own rule.
 
+// NoPodsFound explains a custom object of which neither a count nor a pod is known.
+const NoPodsFound = "it owns no pods, and shows no count: check that its controller runs and sets ownerReferences; " +
+	"if it finds its pods by label, say so with KindRule.Selector, and if it desires none, with KindRule.DesiredPods"
+
+// custom is the rule of an object of a custom kind.
 type custom struct {
+	// vetoes is the judgement of its health. unhealthy is the same with its generation taken as observed.
+	vetoes, unhealthy []health.Veto
+	// scale is its own count, which may be of pods or of groups. pods is the count of a KindRule, which is of pods.
 	scale Scale
-	// pods is the count of a KindRule, which is known to count pods.
-	pods     *int
-	observed *int64
-	// unsettled says why its controller has not finished, and is empty if it has.
-	unsettled string
-	isCurrent func(*Pod) bool
+	pods  *int
+	// countUnknown is set if its KindRule says that scale tells nothing of its pods.
+	countUnknown bool
+	// isCurrent is nil if nothing tells its revisions apart.
+	isCurrent func(*Pod) (bool, error)
 	err       error
 }
 
-// NewCustomController condenses an object of a custom kind. scale is nil if the kind has no scale subresource.
-// A field of the wrong type is reported by [Judge], if the object is part of the workload.
-func NewCustomController(object *unstructured.Unstructured, scale *Scale, taught workload.KindRule) *Controller {
-	r := &custom{}
-	if err := r.read(object, scale, taught); err != nil {
-		return Unreadable(object, err)
-	}
-	c := controllerOf(object, object.GetKind(), r)
-	c.version = object.GetResourceVersion() // any field may matter
-	return c
-}
-
-// Unreadable stands for a custom object that could not be read. [Judge] returns err if it is part of the workload.
-func Unreadable(object *unstructured.Unstructured, err error) *Controller {
-	return controllerOf(object, object.GetKind(), &custom{err: err})
-}
-
 func (r *custom) assess(j *judgement, n *node) {
-	if r.err != nil {
-		if j.err = r.err; !n.root {
-			j.err = fmt.Errorf("%s %s: %w", n.Kind, n.Name, r.err)
-		}
+	err := cmp.Or(r.err, r.markOutdated(j, n))
+	if err != nil && !n.root {
+		err = fmt.Errorf("%s %s: %w", n.Kind, n.Name, err)
+	}
+	if err != nil {
+		j.err = err
 		return
 	}
 	j.mayCountGroups = true
-	if r.observed != nil {
-		j.observed(n, *r.observed)
-	}
-	if r.unsettled != "" {
-		j.problem(n, "NotSettled", "%s", r.unsettled)
-	}
-	r.markOutdated(j, n)
+	healthy := r.judgeHealth(j, n)
 
 	before := j.Desired
-	var sizes []childSize
+	var pools []pool
 	for _, child := range n.children {
-		start := j.Desired
-		j.assess(child)
-		if size := j.Desired - start; size > 0 {
-			sizes = append(sizes, childSize{child.Kind, size})
+		if desired := j.assessChild(child); desired > 0 {
+			pools = append(pools, childPool(child, desired))
 		}
 	}
 	j.descend(n)
 	have := j.Desired - before + occupied(n.pods)
 	j.Desired = before
-	j.uncreated(n, j.expect(n, r.desiredPods(j, n, have, sizes), have), "")
+	desired := r.desiredPods(j, n, have, append(pools, podPools(n.pods)...), healthy)
+	j.uncreated(n, j.expect(n, desired, have), "")
+
 	if n.root && len(n.pods)+len(n.children) == 0 {
-		j.whyZero = "it owns no pods: check that its controller runs, and sets ownerReferences"
+		j.PodsUnknown = desired == 0 && r.pods == nil && (r.scale.Replicas == nil || r.countUnknown) && !j.hadPods
+		if desired > 0 && n.Selects == nil && !j.hadPods {
+			j.reason(n, "NoPods", Transient, "no owner reference leads from a pod to it: if it finds its pods by label, say so with KindRule.Selector")
+		}
 	}
 }
 
-// childSize is how many pods a child controller desires.
-type childSize struct {
-	kind string
-	pods int
+// judgeHealth records the vetoes that the criteria do not forgive, and reports whether there are none.
+func (r *custom) judgeHealth(j *judgement, n *node) bool {
+	forgiven := func(veto health.Veto) bool {
+		return veto.Reason == health.Counter && (veto.Short <= j.criteria.AllowUnready || veto.Revision && j.criteria.AnyRevision)
+	}
+	vetoes := slices.DeleteFunc(slices.Clone(r.vetoes), forgiven)
+	for _, veto := range vetoes {
+		outlook := Transient
+		if veto.Reason == health.Failed && n.root { // an owner may replace a child that has failed
+			outlook = Hopeless
+		}
+		j.Observed = j.Observed && veto.Reason != health.NotObserved
+		j.problems = append(j.problems, about(n, veto.Reason, outlook, "%s", veto.Message))
+	}
+	for _, veto := range r.unhealthy {
+		if j.Unhealthy == "" && !forgiven(veto) {
+			j.Unhealthy = about(n, veto.Reason, Transient, "%s", veto.Message).Message
+		}
+	}
+	return len(vetoes) == 0
 }
 
-// desiredPods turns the kind's count into pods. have is what it and its children come to.
-func (r *custom) desiredPods(j *judgement, n *node, have int, children []childSize) int {
+// assessChild returns how many pods a child desires. One that desires none and has none is history, such as an old
+// revision: it has no veto, once its controller has seen it.
+func (j *judgement) assessChild(child *node) int {
+	before := *j
+	j.assess(child)
+	desired, empty := j.Desired-before.Desired, true
+	child.walk(func(*member) { empty = false })
+	if desired > 0 || !empty {
+		return desired
+	}
+	unseen := slices.DeleteFunc(slices.Clone(j.problems[len(before.problems):]), func(c cause) bool { return c.Reason != health.NotObserved })
+	j.problems = append(j.problems[:len(before.problems)], unseen...)
+	j.reasons, j.Unhealthy, j.RevisionUnchecked = before.reasons, before.Unhealthy, before.RevisionUnchecked
+	return 0
+}
+
+// desiredPods turns the object's count into pods. have is what it and its children come to.
+func (r *custom) desiredPods(j *judgement, n *node, have int, pools []pool, healthy bool) int {
 	replicas, reported := r.scale.Replicas, r.scale.Reported
 	if own := cmp.Or(replicas, r.pods); own != nil {
 		j.replicas(n, *own)
@@ -95,66 +110,44 @@ func (r *custom) desiredPods(j *judgement, n *node, have int, children []childSi
 	switch {
 	case r.pods != nil:
 		return *r.pods
+	case r.countUnknown:
+		return have + unreplaced(n.pods)
+	case replicas == nil && reported != nil:
+		return max(have+unreplaced(n.pods), *reported)
 	case replicas == nil:
-		return have
+		return have + unreplaced(n.pods)
 	}
-	groups := have > *replicas && *replicas > 0 && (n.root && j.criteria.PodCount != nil || reported != nil && r.countsGroups(n, children))
-	if reported != nil && (*reported > *replicas || *reported < *replicas && (groups || have != *reported)) {
+	if reported != nil && (*reported > *replicas || *reported < *replicas-j.criteria.AllowUnready) {
 		j.problem(n, "Scaling", "it asks for %s and reports %d", text.Count(*replicas, "replica"), *reported)
+		healthy = false
 	}
-	if groups || have > *replicas && reported != nil && *reported < *replicas { // the latter is on its way up, in groups
-		return have
+	if n.root && j.criteria.PodCount != nil {
+		return max(have, *replicas) // the user has said what the count comes to
 	}
-	if have > *replicas && *replicas > 0 {
-		j.reason(n, "Surplus", Transient, "if its replicas are not pods, say how many pods it has with .WithPodCount(n) or kube.WithKind")
+	revisionsMayMix := r.isCurrent != nil || j.criteria.AnyRevision
+	reading := readCount(pools, *replicas, r.scale.Selector, revisionsMayMix)
+	if reading.doubt != "" {
+		j.problem(n, "CountUnclear", "it asks for %s, and %s", text.Count(*replicas, "replica"), reading.doubt)
 	}
-	return *replicas
+	// Advice is for an object that says it is done. Any other could follow it to a pass while it is broken.
+	mayMisread := reading.doubt != "" || reading.lacking < 0 || reading.lacking > 0 && have >= *replicas
+	if healthy && mayMisread && *replicas > 0 {
+		j.reason(n, "CountUnclear", Transient, "if that is as it should be, say how many pods it is meant to have with KindRule.DesiredPods or .WithPodCount(n)")
+	}
+	return max(0, have+reading.lacking)
 }
 
-// countsGroups looks for something that there are exactly as many of as replicas, to explain why there are more pods.
-func (r *custom) countsGroups(n *node, children []childSize) bool {
-	replicas := *r.scale.Replicas
-	selector, err := labels.Parse(r.scale.Selector)
-	if err != nil || selector.Empty() {
-		selector = labels.Nothing()
-	}
-	selected, leaders := 0, 0
-	n.walk(func(m *member) {
-		if m.occupies() && m.Object != nil && selector.Matches(labels.Set(m.Object.Labels)) {
-			selected++
-		}
-		if m.occupies() && len(m.children) > 0 {
-			leaders++
-		}
-	})
-	if selected == replicas || leaders == replicas {
-		return true
-	}
-	// One ReplicaSet or Deployment with too many pods is a surplus, not a group.
-	if len(children) == 1 {
-		return replicas == 1 && children[0].kind != "ReplicaSet" && children[0].kind != "Deployment"
-	}
-	for _, child := range children {
-		if child.kind != "ReplicaSet" && child.pods == replicas {
-			return true // the others run something else, beside the replicas
-		}
-	}
-	return len(children) == replicas
-}
-
-func (r *custom) markOutdated(j *judgement, n *node) {
+func (r *custom) markOutdated(j *judgement, n *node) (err error) {
 	if r.isCurrent == nil {
 		j.RevisionUnchecked = !j.criteria.AnyRevision
-		return
+		return nil
 	}
 	n.walk(func(m *member) {
-		if !r.isCurrent(m.record) {
+		current, failure := r.isCurrent(m.record)
+		err = cmp.Or(err, failure)
+		if !current {
 			j.outdated(m, oldRevision)
 		}
 	})
-}
-
-// sameRevision allows for kinds that prefix the hash with the object's name on one side only.
-func sameRevision(marker, label string) bool {
-	return marker == label || strings.HasSuffix(marker, "-"+label) || strings.HasSuffix(label, "-"+marker)
+	return err
 }

@@ -78,7 +78,7 @@ func TestWhatCannotBeJudged(t *testing.T) {
 	for want, all := range map[string]objects{
 		`spec.replicas is "three" (string), and should be a count`: {widget(fields{"replicas": "three"}, nil)},
 		"status.conditions is":         {widget(nil, fields{"conditions": "fine"})},
-		"status.conditions[0]: status": {widget(nil, fields{"conditions": []any{fields{"type": "Ready", "status": true}}})},
+		"status.conditions[0]: status": {widget(nil, fields{"conditions": []any{fields{"type": "Ready", "status": []any{}}}})},
 		"status.observedGeneration is": {widget(nil, fields{"observedGeneration": "latest one"})},
 		"ownership cycle":              {fakeapi.Widget("w", other, nil, nil), other},
 	} {

@@ -71,9 +71,9 @@ func (r *daemonSet) markOutdated(j *judgement, n *node) {
 		if !pod.occupies() {
 			continue
 		}
-		sizes[pod.record.revision]++
-		if r.template != "" && pod.record.template == r.template {
-			current, known = pod.record.revision, true
+		sizes[pod.record.revision.Value()]++
+		if r.template != "" && pod.record.template.Value() == r.template {
+			current, known = pod.record.revision.Value(), true
 		}
 	}
 	// After a rollback, pods of an earlier template are current again, and only the controller's count shows it.
@@ -81,7 +81,7 @@ func (r *daemonSet) markOutdated(j *judgement, n *node) {
 		return
 	}
 	for _, pod := range n.pods {
-		if !known || pod.record.revision != current {
+		if !known || pod.record.revision.Value() != current {
 			j.outdated(pod, oldRevision)
 		}
 	}

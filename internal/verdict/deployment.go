@@ -1,6 +1,8 @@
 package verdict
 
 import (
+	"cmp"
+	"strconv"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -10,6 +12,8 @@ import (
 	"github.com/allpods/allpods/internal/text"
 )
 
+const deadlineExceeded = "ProgressDeadlineExceeded"
+
 type deployment struct {
 	desired  int
 	observed int64
@@ -17,6 +21,7 @@ type deployment struct {
 	template digest
 	counters counters
 	updated  int
+	revision int
 	// stalled is the message of ProgressDeadlineExceeded, and refusal that of a ReplicaSet that could not be created.
 	stalled, refusal string
 }
@@ -30,12 +35,13 @@ func deploymentRule(d *appsv1.Deployment) *deployment {
 		counters: counters{int(d.Status.Replicas), int(d.Status.AvailableReplicas), d.Spec.MinReadySeconds},
 		updated:  int(d.Status.UpdatedReplicas),
 	}
+	r.revision, _ = strconv.Atoi(d.Annotations[revisionAnnotation]) // none matches no ReplicaSet
 	for _, c := range d.Status.Conditions {
 		if c.Type != appsv1.DeploymentProgressing || c.Status != corev1.ConditionFalse {
 			continue
 		}
 		switch c.Reason {
-		case "ProgressDeadlineExceeded":
+		case deadlineExceeded:
 			r.stalled = c.Reason + ": " + c.Message
 		case "ReplicaSetCreateError":
 			r.refusal = c.Message
@@ -47,7 +53,7 @@ func deploymentRule(d *appsv1.Deployment) *deployment {
 func (r *deployment) assess(j *judgement, n *node) {
 	j.replicas(n, r.desired)
 	observed := j.observed(n, r.observed)
-	newest := r.newest(n)
+	newest := r.newest(n, observed)
 
 	have, requested := 0, 0
 	for _, child := range n.children {
@@ -100,17 +106,21 @@ func (r *deployment) assess(j *judgement, n *node) {
 	}
 }
 
-// newest finds the ReplicaSet of the current template. Templates are compared there, as the controller does,
-// and never on pods, which admission may rewrite.
-func (r *deployment) newest(n *node) *node {
-	var newest *node
+// newest finds the ReplicaSet of the current template. Templates are compared there, as the controller does, and never
+// on pods, which admission may rewrite. The controller also takes 1Mi for 1048576, and then its revision has to tell.
+func (r *deployment) newest(n *node, observed bool) *node {
+	var newest, named *node
 	for _, child := range n.children {
 		set, isSet := child.rule.(*replicaSet)
-		if isSet && !child.ended() && set.template == r.template && (newest == nil || set.revision > newest.rule.(*replicaSet).revision) {
+		switch {
+		case !isSet || child.ended():
+		case set.template == r.template && (newest == nil || set.revision > newest.rule.(*replicaSet).revision):
 			newest = child
+		case observed && r.updated > 0 && r.revision > 0 && set.revision == r.revision:
+			named = child
 		}
 	}
-	return newest
+	return cmp.Or(newest, named)
 }
 
 // checkDeadline gives up on ProgressDeadlineExceeded, unless that is left over from another ReplicaSet or the pods have recovered.
@@ -125,6 +135,6 @@ func (r *deployment) checkDeadline(j *judgement, n, newest *node) {
 		}
 	}
 	if short > j.criteria.AllowUnready {
-		j.reason(n, "ProgressDeadlineExceeded", Hopeless, "%s", r.stalled)
+		j.reason(n, deadlineExceeded, Hopeless, "%s", r.stalled)
 	}
 }

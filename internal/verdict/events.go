@@ -59,6 +59,13 @@ func explain(pod *member, events []*corev1.Event, node *corev1.Node) {
 		if !strings.Contains(cause.Message, "ErrImagePull") && cause.Reason == "ImagePullBackOff" {
 			addEvent(cause, events, "Failed to pull image")
 		}
+		if strings.Contains(cause.Message, pullQueued) {
+			pod.outlook = Transient
+		}
+	case Stuck:
+		if cause.Reason == corev1.PodReasonUnschedulable && nodeIsComing(events) {
+			pod.blame(because(Transient, cause.Reason, cause.Message+"; an autoscaler is adding a node"))
+		}
 	case Transient, Crashing:
 		// A readiness probe explains a container that runs, and only the others explain an exit.
 		if cause.Reason == "NotReady" {
@@ -75,6 +82,19 @@ func explain(pod *member, events []*corev1.Event, node *corev1.Node) {
 			cause.Message = strings.TrimPrefix(cause.Message+"; "+message, "; ")
 		}
 	}
+}
+
+// nodeIsComing reports whether an autoscaler's last word on a pod is that it makes room for it.
+func nodeIsComing(events []*corev1.Event) bool {
+	for _, event := range events {
+		switch event.Reason {
+		case "TriggeredScaleUp", "Nominated":
+			return true
+		case "NotTriggerScaleUp", "FailedScaleUp":
+			return false
+		}
+	}
+	return false
 }
 
 // addEvent appends the newest warning that holds one of the phrases.

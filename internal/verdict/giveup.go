@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -15,6 +16,9 @@ const (
 	minRestarts = 3
 	// eventsEvery is the pause between two looks at the events of a workload that is slow for no known reason.
 	eventsEvery = 30 * time.Second
+	// mendTime is how long pods get to recover from a progress deadline that had passed before the wait began, since
+	// the cause may just have been mended. It outlasts the kubelet's longest pause between two tries of a volume.
+	mendTime = 150 * time.Second
 )
 
 var limits = map[Outlook]time.Duration{
@@ -48,6 +52,12 @@ type Clock struct {
 	since     [Hopeless]time.Time
 	ready     int
 	nextEvent time.Time
+	// began is the time of the first Check, and stalledBefore is set while a deadline that had passed by then stands.
+	began         time.Time
+	stalledBefore bool
+	// rounds is how many pods in a row have crashed and been replaced. The first and last are those seen by this Clock.
+	rounds                int
+	firstRound, lastRound time.Time
 }
 
 // Decision is the outcome of a Check.
@@ -68,11 +78,19 @@ func (c *Clock) Check(s State, now time.Time, withEvents func() State) Decision 
 	if c.Spare != nil {
 		spare = c.Spare(s.State)
 	}
-	if c.Lenient && s.Exists {
-		s.problems = slices.DeleteFunc(slices.Clone(s.problems), func(p cause) bool { return p.outlook == Hopeless })
+	var decision Decision
+	if until := c.mendingUntil(s, now); now.Before(until) {
+		decision.Next = until
+		s.problems = slices.DeleteFunc(slices.Clone(s.problems), isStalled)
 	}
-	if i := slices.IndexFunc(s.problems, func(p cause) bool { return p.outlook == Hopeless }); i >= 0 {
+	if c.Lenient && s.Exists {
+		s.problems = slices.DeleteFunc(slices.Clone(s.problems), isHopeless)
+	}
+	if i := slices.IndexFunc(s.problems, isHopeless); i >= 0 {
 		return Decision{Why: words(s.problems[i])}
+	}
+	if c.keepsCrashing(s, now) && spare == 0 && !s.HasProblem(Held) {
+		return Decision{Why: words(s.loop)}
 	}
 	// Under a spec that is not yet observed, the trouble may be about to be mended.
 	troubles := troublesOf(s)
@@ -81,7 +99,6 @@ func (c *Clock) Check(s State, now time.Time, withEvents func() State) Decision 
 	}
 	c.wind(troubles, s.Ready, now)
 
-	var decision Decision
 	var ripe []cause
 	slow := 0
 	for _, trouble := range troubles {
@@ -89,33 +106,84 @@ func (c *Clock) Check(s State, now time.Time, withEvents func() State) Decision 
 		if trouble.outlook != Hopeless {
 			due = c.since[trouble.outlook].Add(c.Limit(trouble.outlook))
 		}
-		if trouble.outlook == Unexplained && c.nextEvent.After(due) {
+		if (trouble.outlook == Unexplained || mayBeQueued(trouble)) && c.nextEvent.After(due) {
 			due = c.nextEvent
 		}
 		switch {
 		case due.After(now):
-			if decision.Next.IsZero() || due.Before(decision.Next) {
-				decision.Next = due
-			}
+			decision.Next = Earliest(decision.Next, due)
 		case trouble.outlook == Unexplained:
 			slow++
 		case trouble.outlook != Crashing || looping(trouble):
 			ripe = append(ripe, trouble)
 		}
 	}
-	if len(ripe) <= spare && len(ripe)+slow > spare {
-		ripe = append(ripe, newlyStuck(troubles, troublesOf(withEvents()))...)
-		if len(ripe) <= spare {
-			c.nextEvent = now.Add(min(eventsEvery, c.Limit(Unexplained)))
-			if decision.Next.IsZero() || c.nextEvent.Before(decision.Next) {
-				decision.Next = c.nextEvent
-			}
-		}
+	if len(ripe)+slow <= spare {
+		return decision
+	}
+	// Events can show that what is slow is stuck, and that what seems stuck only waits its turn.
+	if len(ripe) <= spare || slices.ContainsFunc(ripe, mayBeQueued) {
+		sharper := troublesOf(withEvents())
+		ripe = append(stillTroubled(ripe, sharper), newlyStuck(troubles, sharper)...)
 	}
 	if len(ripe) > spare {
 		return Decision{Why: words(ripe[0])}
 	}
+	c.nextEvent = now.Add(min(eventsEvery, c.Limit(Unexplained)))
+	decision.Next = Earliest(decision.Next, c.nextEvent)
 	return decision
+}
+
+func isHopeless(c cause) bool  { return c.outlook == Hopeless }
+func isStalled(c cause) bool   { return c.Reason == deadlineExceeded }
+func mayBeQueued(c cause) bool { return c.outlook == PullFailing || c.Reason == "Unschedulable" }
+
+// mendingUntil returns how long a passed progress deadline is no reason to give up. It is zero for one that passes before our eyes.
+func (c *Clock) mendingUntil(s State, now time.Time) time.Time {
+	stalled := slices.ContainsFunc(s.problems, isStalled)
+	if c.began.IsZero() {
+		c.began, c.stalledBefore = now, true
+	}
+	c.stalledBefore = c.stalledBefore && stalled
+	switch {
+	case !c.stalledBefore:
+		return time.Time{}
+	case c.After > 0:
+		return c.began.Add(min(c.After, mendTime))
+	}
+	return c.began.Add(mendTime)
+}
+
+// keepsCrashing reports whether replacements have gone on crashing for as long as a crash loop is borne.
+// It has a clock of its own, since each replacement looks like progress.
+func (c *Clock) keepsCrashing(s State, now time.Time) bool {
+	if s.loop.Restarts > c.rounds {
+		c.rounds, c.firstRound, c.lastRound = s.loop.Restarts, cmp.Or(c.firstRound, now), now
+	}
+	return s.loop.Restarts >= minRestarts && c.lastRound.Sub(c.firstRound) >= c.Limit(Crashing)
+}
+
+// stillTroubled drops those of ripe that the events have shown to be waiting their turn.
+func stillTroubled(ripe, sharper []cause) []cause {
+	left := map[string]int{}
+	for _, c := range sharper {
+		left[c.Reason]++
+	}
+	return slices.DeleteFunc(ripe, func(c cause) bool {
+		left[c.Reason]--
+		return mayBeQueued(c) && left[c.Reason] < 0
+	})
+}
+
+// Earliest returns the first of the times that are not zero.
+func Earliest(times ...time.Time) time.Time {
+	var first time.Time
+	for _, t := range times {
+		if !t.IsZero() && (first.IsZero() || t.Before(first)) {
+			first = t
+		}
+	}
+	return first
 }
 
 // Limit returns how long a sort of trouble is borne.
@@ -165,6 +233,8 @@ func looping(c cause) bool {
 
 func words(c cause) string {
 	switch {
+	case c.Reason == "Evicted":
+		return "its pods keep being evicted"
 	case c.outlook == Crashing && c.ExitReason == "OOMKilled":
 		return "OOM kills"
 	case c.outlook == Crashing:

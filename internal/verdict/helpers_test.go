@@ -28,7 +28,7 @@ func snapshotOf(t *testing.T, rule workload.KindRule, all objects) verdict.Snaps
 			s.Nodes[o.Name] = o
 			continue
 		case *unstructured.Unstructured:
-			controller = verdict.NewCustomController(o, nil, rule)
+			controller = verdict.NewCustomController(o, verdict.CustomKind{Rule: rule})
 		case *corev1.Pod:
 			s.Pods = append(s.Pods, verdict.NewPod(o, nil, verdict.Moment{Local: fakeapi.Epoch, Cluster: fakeapi.Epoch}))
 			if i > 0 {

@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
 	"github.com/allpods/allpods/framework/workload"
@@ -33,6 +34,14 @@ type Snapshot struct {
 	Events []corev1.Event
 	Nodes  map[string]*corev1.Node
 	Now    time.Time
+	// ClusterAhead is how far the cluster's clock is ahead of Now, at least.
+	ClusterAhead time.Duration
+
+	// Crashes are those that the connection has seen, of any workload, from old to new.
+	Crashes []*Crash
+	// Owned are the controllers that were once seen to be the workload's, and HadPods is set if any pod was.
+	Owned   map[types.UID]bool
+	HadPods bool
 }
 
 // Criteria adjust the verdict. The zero value applies every rule.
@@ -73,7 +82,7 @@ func Judge(s Snapshot, criteria Criteria) (State, error) {
 	if (s.Root == nil) == (s.Selector == nil) {
 		return State{}, errors.New("a snapshot needs either a Root or a Selector")
 	}
-	j := &judgement{criteria: criteria, forest: newForest(s), events: latestEvents(s.Events)}
+	j := &judgement{criteria: criteria, forest: newForest(s), events: latestEvents(s.Events), hadPods: s.HadPods}
 	j.Subject, j.Exists, j.Observed = s.Subject, true, true
 	if s.Root != nil {
 		j.Subject = cmp.Or(s.Subject, s.Root.String())
@@ -87,6 +96,7 @@ func Judge(s Snapshot, criteria Criteria) (State, error) {
 	if j.err != nil {
 		return State{}, fmt.Errorf("%s: %w", j.Subject, j.err)
 	}
+	j.rememberCrashes(s)
 	j.listPods(s.Nodes)
 	j.conclude()
 	j.Problems = public(j.problems)
@@ -94,7 +104,8 @@ func Judge(s Snapshot, criteria Criteria) (State, error) {
 }
 
 func (j *judgement) judgeRoot(s Snapshot) {
-	if j.err = j.forest.checkChain(s.Root.UID); j.err != nil {
+	j.err = j.forest.checkChain(s.Root.UID)
+	if j.err != nil {
 		return
 	}
 	root := j.forest.grow(s.Root)
@@ -155,6 +166,7 @@ func (j *judgement) listPods(nodes map[string]*corev1.Node) {
 	slices.SortFunc(j.Controllers, func(a, b workload.ControllerState) int { return cmp.Compare(a.UID, b.UID) })
 	j.Pods = make([]workload.PodState, len(j.members))
 	for i, m := range j.members {
+		j.checkEdits(m)
 		explain(m, j.events[m.UID], nodes[m.Node])
 		j.Pods[i] = m.PodState
 		j.restOn(m.UID, string(m.record.Standing()), m.Restarts)
@@ -165,17 +177,30 @@ func (j *judgement) listPods(nodes map[string]*corev1.Node) {
 		case workload.Counted:
 			j.Ready++
 		case workload.Unsteady:
-			if at := m.record.trouble.steadyAt; j.ChangesAt.IsZero() || at.Before(j.ChangesAt) {
-				j.ChangesAt = at
-			}
+			j.ChangesAt = Earliest(j.ChangesAt, m.steadyAt)
 		}
+	}
+}
+
+// checkEdits holds the verdict back for a ready pod that has not caught up with an edit of its own spec.
+func (j *judgement) checkEdits(pod *member) {
+	switch lag := pod.record.trouble; {
+	case lag == nil:
+	case lag.oldImage != "":
+		j.outdated(pod, lag.oldImage)
+	case lag.unobserved != "":
+		j.problem(nil, "NotObserved", "%s", lag.unobserved)
 	}
 }
 
 func (j *judgement) conclude() {
 	j.Spare = max(0, min(j.criteria.AllowUnready, j.Desired-1))
 	zeroAllowed := j.criteria.AllowZero || j.ended || ptr.Deref(cmp.Or(j.criteria.PodCount, j.criteria.Replicas), 1) == 0
-	if j.Desired == 0 && !zeroAllowed && len(j.problems) == 0 {
+	switch {
+	case j.Desired > 0 || len(j.problems) > 0:
+	case j.PodsUnknown:
+		j.problem(nil, "NoPods", "%s", NoPodsFound)
+	case !zeroAllowed:
 		j.problem(nil, "NoPods", "%s (if no pods is right, use .AllowingZero())", cmp.Or(j.whyZero, "it desires no pods"))
 	}
 	clean := !slices.ContainsFunc(j.Pods, func(p workload.PodState) bool {

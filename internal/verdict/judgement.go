@@ -28,6 +28,9 @@ type judgement struct {
 	whyZero             string
 	ended               bool
 	mayCountGroups      bool
+	hadPods             bool
+	// surplus is how many pods their controllers have yet to delete.
+	surplus int
 }
 
 // assess applies n's rule, which covers n's pods and children, and then goes on to what those pods own.
@@ -141,6 +144,7 @@ func occupied(pods []*member) int {
 func (j *judgement) expect(n *node, desired, have int) int {
 	j.Desired += desired
 	if have > desired {
+		j.surplus += have - desired
 		j.problem(n, "Surplus", "%s too many: it desires %d and has %d", text.Count(have-desired, "pod"), desired, have)
 	}
 	missing := max(0, desired-have)

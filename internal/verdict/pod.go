@@ -3,10 +3,12 @@ package verdict
 import (
 	"cmp"
 	"time"
+	"unique"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/allpods/allpods/framework/workload"
 )
@@ -19,38 +21,20 @@ type Moment struct {
 	Cluster time.Time
 }
 
-// Owner is the controller reference of an object. It is the zero value if there is none.
-type Owner struct {
-	APIVersion, Kind, Name string
-	UID                    types.UID
-}
-
-// Followed reports whether the chain of owners goes on through this one. A static pod's Node controls nothing, and Secrets are never read.
-func (o Owner) Followed() bool {
-	return o.UID != "" && (o.APIVersion != "v1" || o.Kind != "Node" && o.Kind != "Secret")
-}
-
-func ownerOf(object metav1.Object) Owner {
-	ref := metav1.GetControllerOfNoCopy(object)
-	if ref == nil {
-		return Owner{}
-	}
-	return Owner{APIVersion: ref.APIVersion, Kind: ref.Kind, Name: ref.Name, UID: ref.UID}
-}
-
 // Pod is the little of a pod that the verdict needs. Make one with [NewPod], and do not change it afterwards.
 type Pod struct {
 	Namespace, Name string
 	UID             types.UID
-	Owner           Owner
+	Owners
 	// Object is the whole pod. It may be dropped, unless a [workload.KindRule] or a label selector has to read it.
 	Object *corev1.Pod
 
-	node     string
-	phase    corev1.PodPhase
-	revision string
-	// template is the generation of its DaemonSet's template.
-	template    string
+	// Many pods share these, so they are kept once. template is the generation of its DaemonSet's template.
+	node, phase, revision, template unique.Handle[string]
+	// program is the same for pods that run the same thing.
+	program uint64
+	// started is when its youngest container did, in Unix seconds on the cluster's clock.
+	started     int64
 	restarts    int
 	ready       bool
 	terminating bool
@@ -62,18 +46,17 @@ type trouble struct {
 	cause cause
 	// steadyAt is when a ready pod that has restarted begins to count.
 	steadyAt time.Time
+	// unobserved and oldImage say how a ready pod lags behind an edit of its spec. It serves, so neither is a dip.
+	unobserved, oldImage string
 }
 
 // NewPod condenses a pod that is seen at the given moment. previous is its last record, or nil.
 func NewPod(pod *corev1.Pod, previous *Pod, seen Moment) *Pod {
 	p := &Pod{
-		Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Owner: ownerOf(pod), Object: pod,
-		node:  pod.Spec.NodeName,
-		phase: pod.Status.Phase,
-		revision: cmp.Or(pod.Labels["controller-revision-hash"], pod.Labels["pod-template-hash"],
-			pod.Labels["rollouts-pod-template-hash"]),
-		template:    pod.Labels["pod-template-generation"],
-		terminating: pod.DeletionTimestamp != nil,
+		Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Owners: ownersOf(pod), Object: pod,
+		node: unique.Make(pod.Spec.NodeName), phase: unique.Make(string(pod.Status.Phase)),
+		revision: unique.Make(revisionOf(pod)), template: unique.Make(pod.Labels["pod-template-generation"]),
+		program: programOf(pod), started: startOf(pod).Unix(), terminating: pod.DeletionTimestamp != nil,
 	}
 	for status := range containerStatuses(pod) {
 		p.restarts += int(status.RestartCount)
@@ -82,10 +65,28 @@ func NewPod(pod *corev1.Pod, previous *Pod, seen Moment) *Pod {
 	p.ready = cause.Reason == ""
 	if !p.ready {
 		p.trouble = &trouble{cause: cause}
-	} else if p.restarts > 0 {
-		p.trouble = steadiness(pod, p.restarts, previous, seen)
+		return p
+	}
+	found := trouble{unobserved: unobservedEdit(pod), oldImage: oldImage(pod)}
+	if p.restarts > 0 {
+		found.cause, found.steadyAt = steadiness(pod, p.restarts, previous, seen)
+	}
+	if p.restarts > 0 || found.unobserved+found.oldImage != "" {
+		p.trouble = ptr.To(found)
 	}
 	return p
+}
+
+func revisionOf(pod *corev1.Pod) string {
+	return cmp.Or(pod.Labels[appsv1.ControllerRevisionHashLabelKey], pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
+}
+
+// Labels returns nil if the whole pod was dropped.
+func (p *Pod) Labels() map[string]string {
+	if p.Object == nil {
+		return nil
+	}
+	return p.Object.Labels
 }
 
 // Standing returns how the pod stands by itself, leaving aside its controller and the time since a restart.
@@ -93,7 +94,7 @@ func (p *Pod) Standing() workload.Standing {
 	switch {
 	case p.terminating:
 		return workload.Terminating
-	case p.phase == corev1.PodSucceeded || p.phase == corev1.PodFailed:
+	case p.phase.Value() == string(corev1.PodSucceeded) || p.phase.Value() == string(corev1.PodFailed):
 		return workload.Finished
 	case !p.ready:
 		return workload.Unready
@@ -114,7 +115,7 @@ func (p *Pod) Outlook() Outlook {
 
 func (p *Pod) member(now time.Time) *member {
 	s := &member{record: p, PodState: workload.PodState{
-		Namespace: p.Namespace, Name: p.Name, UID: p.UID, Node: p.node, Phase: p.phase,
+		Namespace: p.Namespace, Name: p.Name, UID: p.UID, Node: p.node.Value(), Phase: corev1.PodPhase(p.phase.Value()),
 		Ready: p.ready, Standing: p.Standing(), Restarts: p.restarts, Object: p.Object,
 	}}
 	if p.Owner.UID != "" {
@@ -124,7 +125,7 @@ func (p *Pod) member(now time.Time) *member {
 		return s
 	}
 	if p.ready && now.Before(p.trouble.steadyAt) {
-		s.Standing = workload.Unsteady
+		s.Standing, s.steadyAt = workload.Unsteady, p.trouble.steadyAt
 	}
 	if s.Standing != workload.Counted {
 		s.blame(p.trouble.cause)

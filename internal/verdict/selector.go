@@ -1,6 +1,8 @@
 package verdict
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -12,59 +14,71 @@ import (
 // judgeSelector judges the pods that match, each as its own controller sees it.
 func (j *judgement) judgeSelector(selector labels.Selector) {
 	j.whyZero = "no pod matches"
-	var matching []*Pod
-	for _, pod := range j.forest.pods {
-		if pod.Object != nil && selector.Matches(labels.Set(pod.Object.Labels)) {
-			matching = append(matching, pod)
-		}
-	}
+	matched := matching(slices.Collect(maps.Values(j.forest.pods)), selector)
 	// Their controllers may have other pods too, whose readiness is not asked about.
 	owners := &judgement{criteria: j.criteria, forest: j.forest, events: j.events}
 	owners.Observed = true
 	judged := map[types.UID]*member{}
-	for _, top := range j.controllersOf(matching) {
+	for _, top := range j.controllersOf(matched, selector) {
 		if !j.forest.grown[top.UID] {
 			tree := j.forest.grow(top)
 			owners.assess(tree)
 			tree.walk(func(m *member) { judged[m.UID] = m })
 		}
 	}
-	for _, pod := range matching {
+	for _, pod := range matched {
 		m := judged[pod.UID]
 		if m == nil {
 			m = pod.member(j.forest.now)
 		}
 		j.members = append(j.members, m)
 	}
-	j.Desired, j.Missing = occupied(j.members)+owners.Missing, owners.Missing
+	j.Desired, j.Missing = max(0, occupied(j.members)-owners.surplus)+owners.Missing, owners.Missing
 	j.problems, j.reasons, j.Controllers, j.Basis = owners.problems, owners.reasons, owners.Controllers, owners.Basis
 	j.Observed, j.RevisionUnchecked = owners.Observed, owners.RevisionUnchecked
+	j.Unhealthy = owners.Unhealthy
 	if j.err == nil {
 		j.err = owners.err
 	}
 }
 
-// controllersOf returns the direct owners of unfinished pods, with a Deployment in place of its ReplicaSet.
-func (j *judgement) controllersOf(pods []*Pod) []*Controller {
-	var tops []*Controller
-	seen := map[types.UID]bool{}
+// controllersOf returns the direct owners of unfinished pods, and the controllers that are to make pods that match,
+// with a Deployment in place of its ReplicaSet.
+func (j *judgement) controllersOf(pods []*Pod, selector labels.Selector) []*Controller {
+	found := map[*Controller]bool{}
 	for _, pod := range pods {
-		owner := pod.Owner
-		if seen[owner.UID] || !owner.Followed() || pod.Standing() == workload.Finished {
-			continue
+		owner := j.forest.controller(pod.Owner.UID)
+		if owner != nil && !found[owner] && pod.Standing() != workload.Finished {
+			found[owner] = true
+			j.err = cmp.Or(j.err, j.forest.checkChain(pod.UID))
 		}
-		seen[owner.UID] = true
-		if j.err = j.forest.checkChain(pod.UID); j.err != nil {
-			return nil
+	}
+	for _, c := range j.forest.controllers {
+		if !c.Gone && !c.Deleting && c.PodLabels != nil && selector.Matches(labels.Set(c.PodLabels)) && wantsPods(c.rule) {
+			found[c] = true
 		}
-		top := j.forest.controller(owner.UID)
-		if top != nil && top.Owner.Kind == "Deployment" {
-			top = j.forest.controller(top.Owner.UID)
+	}
+	if j.err != nil {
+		return nil
+	}
+	var tops []*Controller
+	for c := range found {
+		if c.Owner.Kind == "Deployment" {
+			c = cmp.Or(j.forest.controller(c.Owner.UID), c)
 		}
-		if top != nil {
-			tops = append(tops, top)
-		}
+		tops = append(tops, c)
 	}
 	slices.SortFunc(tops, byName)
 	return tops
+}
+
+// wantsPods is false for the controllers that stay behind when their work is over.
+func wantsPods(r rule) bool {
+	switch r := r.(type) {
+	case *job:
+		return !r.finished() && !r.suspended
+	case *replicaSet:
+		return r.desired > 0
+	}
+	return true
 }

@@ -19,11 +19,19 @@ type State struct {
 	ChangesAt time.Time
 	// Basis is equal for two states that rest on the same pods, and on controllers that were asked the same.
 	Basis uint64
+	// PodsUnknown is set for a custom object that shows no count, and of which no pod or controller has been found.
+	PodsUnknown bool
+	// Unhealthy is what a custom object's own status says against it, whichever generation that was written for.
+	Unhealthy string
+	// Crashes are those of its pods that are out of service, from old to new, unless they have been mended.
+	Crashes []*Crash
 
 	// problems are the Problems with their outlooks, and troubles the causes of the desired pods that may not heal.
 	problems, troubles []cause
 	// holds are the pauses and suspensions of a workload that passes in spite of them.
 	holds []cause
+	// loop is the latest crash or eviction of a replaced pod. Its Restarts are how many pods ended so in a row.
+	loop cause
 }
 
 // Details adds to the lines of the public state what holds a workload that passes.

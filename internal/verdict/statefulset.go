@@ -57,7 +57,7 @@ func (r *statefulSet) assess(j *judgement, n *node) {
 			continue
 		}
 		filled[index] = true
-		if observed && index >= r.partition && pod.record.revision != r.revision {
+		if observed && index >= r.partition && pod.record.revision.Value() != r.revision {
 			j.outdated(pod, oldRevision)
 		}
 	}

@@ -15,36 +15,35 @@ const (
 	stampError = time.Second
 )
 
-// steadiness works out when a ready pod with restarts begins to count. It returns nil if no running container restarted.
-// The cluster's timestamps are only ever compared with the cluster's clock.
-func steadiness(pod *corev1.Pod, restarts int, previous *Pod, seen Moment) *trouble {
+// steadiness works out when a ready pod with restarts begins to count, and why not sooner. The time is zero if no
+// running container restarted. The cluster's timestamps are only ever compared with the cluster's clock.
+func steadiness(pod *corev1.Pod, restarts int, previous *Pod, seen Moment) (why cause, steadyAt time.Time) {
 	if previous != nil && previous.ready && previous.restarts == restarts {
-		return previous.trouble
+		return previous.trouble.cause, previous.trouble.steadyAt
 	}
 	// A restart that happened before our eyes needs no timestamp, which protects against a node with a slow clock.
 	witnessed := previous != nil && previous.restarts != restarts
 
-	var latest *trouble
 	for status := range containerStatuses(pod) {
 		if status.RestartCount == 0 || status.State.Terminated != nil {
 			continue
 		}
-		left := windowOf(status)
+		window := windowAfter(status.LastTerminationState.Terminated)
+		left := window
 		if running := status.State.Running; running != nil && !witnessed && !seen.Cluster.IsZero() && !running.StartedAt.IsZero() {
 			left -= max(0, seen.Cluster.Sub(running.StartedAt.Time)-stampError)
 		}
-		if at := seen.Local.Add(left); latest == nil || at.After(latest.steadyAt) {
-			cause := exitCause(status, "container")
-			cause.Reason = "Restarted"
-			cause.Message += fmt.Sprintf("; it counts once it has run for %s", windowOf(status))
-			latest = &trouble{cause: cause, steadyAt: at}
+		if at := seen.Local.Add(left); why.Reason == "" || at.After(steadyAt) {
+			why, steadyAt = exitCause(status, "container"), at
+			why.Reason = "Restarted"
+			why.Message += fmt.Sprintf("; it counts once it has run for %s", window)
 		}
 	}
-	return latest
+	return why, steadyAt
 }
 
-func windowOf(status *corev1.ContainerStatus) time.Duration {
-	last := status.LastTerminationState.Terminated
+// windowAfter returns how long a container must run to be believed, after a run that ended so.
+func windowAfter(last *corev1.ContainerStateTerminated) time.Duration {
 	if last == nil {
 		return steadyWindow
 	}
@@ -52,4 +51,15 @@ func windowOf(status *corev1.ContainerStatus) time.Duration {
 		return max(steadyWindow, 2*run)
 	}
 	return steadyWindow
+}
+
+// startOf returns when a pod's youngest running container started. A node's slow clock cannot make that precede the pod.
+func startOf(pod *corev1.Pod) time.Time {
+	start := pod.CreationTimestamp.Time
+	for status := range containerStatuses(pod) {
+		if running := status.State.Running; running != nil && running.StartedAt.After(start) {
+			start = running.StartedAt.Time
+		}
+	}
+	return start
 }

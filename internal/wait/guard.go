@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/allpods/allpods/framework/workload"
+	"github.com/allpods/allpods/internal/podcache"
 	"github.com/allpods/allpods/internal/text"
 	"github.com/allpods/allpods/internal/verdict"
 )
@@ -51,12 +52,14 @@ func (w *loop) checkGuard() error {
 	if w.guard == nil || w.guard(w.state) == "" {
 		return nil
 	}
-	// A pod is not lost just because the watch of its owner is late.
-	if err := w.readControllers(true); err != nil {
-		return err
-	}
-	if err := w.judge(); err != nil {
-		return err
+	// A pod is not lost just because the watch of its owner is late. An object's health needs no second opinion.
+	if w.state.Unhealthy == "" {
+		if err := w.reread(podcache.Unguarded); err != nil {
+			return err
+		}
+		if err := w.judge(); err != nil {
+			return err
+		}
 	}
 	if breach := w.guard(w.state); breach != "" {
 		return &Failure{Why: fmt.Sprintf("after %s: %s", text.Duration(w.Elapsed()), breach)}
@@ -71,12 +74,14 @@ func (s *Session) UntilStable(goal Goal, d time.Duration) error {
 		if err := s.Until(goal); err != nil || d <= 0 {
 			return err
 		}
-		if unstable != nil && !s.deadline.IsZero() && time.Until(s.deadline) < d {
-			var breach *Failure
-			if !errors.As(unstable, &breach) {
+		if !s.deadline.IsZero() && time.Until(s.deadline) < d {
+			why := fmt.Sprintf("it got there only after %s", text.Duration(s.Elapsed()))
+			if IsFailure(unstable) {
+				why = unstable.Error()
+			} else if unstable != nil {
 				return unstable
 			}
-			return &Failure{Kind: ErrTimedOut, Why: fmt.Sprintf("not stable for %s within %s; %s", d, s.options.Timeout, breach.Why)}
+			return &Failure{Kind: ErrTimedOut, Why: fmt.Sprintf("not stable for %s within %s; %s", d, s.options.Timeout, why)}
 		}
 		unstable = s.Hold(d)
 		if s.options.Once || !IsFailure(unstable) && !errors.Is(unstable, ErrGap) {
@@ -85,7 +90,7 @@ func (s *Session) UntilStable(goal Goal, d time.Duration) error {
 	}
 }
 
-// unchangedFrom returns a Guard that allows no dip, restart or replacement since start.
+// unchangedFrom returns a Guard that allows no dip, restart or replacement since start, and no turn of a custom object's health.
 // It reads pods, not the verdict, since an edit that only has yet to be observed is none of those.
 func unchangedFrom(start verdict.State) Guard {
 	return func(now verdict.State) string {
@@ -109,6 +114,8 @@ func unchangedFrom(start verdict.State) Guard {
 		switch {
 		case start.Exists && !now.Exists:
 			return "it was deleted"
+		case now.Unhealthy != "" && start.Unhealthy == "":
+			return now.Unhealthy
 		case now.Desired != start.Desired:
 			return fmt.Sprintf("the desired pods went from %d to %d", start.Desired, now.Desired)
 		case now.Live() > max(start.Live(), start.Desired):

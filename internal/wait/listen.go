@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/allpods/allpods/internal/podcache"
+	"github.com/allpods/allpods/internal/verdict"
 )
 
 const (
@@ -29,7 +30,7 @@ func (s *Session) Wake() {
 func (w *loop) sleep(until time.Time) error {
 	w.cache.Watch()
 	var due <-chan time.Time
-	until = earliest(until, w.state.ChangesAt)
+	until = verdict.Earliest(until, w.state.ChangesAt)
 	if !until.IsZero() {
 		timer := time.NewTimer(time.Until(until))
 		defer timer.Stop()
@@ -45,7 +46,7 @@ func (w *loop) sleep(until time.Time) error {
 			return err
 		}
 		if w.guard == nil && w.Mode == Confirmed {
-			return w.batch(earliest(until, w.judged.Add(restPerJudgement*w.judging)))
+			return w.batch(verdict.Earliest(until, w.judged.Add(restPerJudgement*w.judging)))
 		}
 	}
 	return nil
@@ -98,28 +99,45 @@ func (s *Session) read(do func(context.Context) error) error {
 	return nil
 }
 
-func (s *Session) readControllers(all bool) error {
-	return s.read(func(ctx context.Context) error { return s.cache.ReadControllers(ctx, all) })
+func (s *Session) reread(which podcache.Reread) error {
+	return s.read(func(ctx context.Context) error { return s.cache.ReadControllers(ctx, which) })
 }
 
 func (w *loop) readAll() error {
 	w.proof = nil
-	if err := w.readControllers(true); err != nil {
+	if err := w.readControllers(podcache.All); err != nil {
 		return err
 	}
 	w.podsFresh = true
 	return w.readPods()
 }
 
-// readPods brings the pods up to the present. Under a Guard they must come by the watch, so that no state is skipped.
+// readControllers brings the controllers up to the present. Under a Guard nothing vouches for them.
+func (w *loop) readControllers(which podcache.Reread) error {
+	if w.guard == nil {
+		return w.reread(which)
+	}
+	if err := w.reread(podcache.Unguarded); err != nil {
+		return err
+	}
+	return w.awaitWatch(false)
+}
+
+// readPods brings the pods up to the present.
 func (w *loop) readPods() error {
 	if w.guard == nil {
 		return w.read(w.cache.ReadPods)
 	}
+	return w.awaitWatch(true)
+}
+
+// awaitWatch brings the pods, or else a custom root, up to the present by their watch, so that a Guard sees every state.
+func (w *loop) awaitWatch(ofPods bool) error {
 	w.cache.Watch()
 	var caughtUp func() bool
+	var resume func()
 	err := w.read(func(ctx context.Context) (err error) {
-		caughtUp, err = w.cache.PodMark(ctx)
+		caughtUp, resume, err = w.cache.Mark(ctx, ofPods)
 		return err
 	})
 	nudge, tooLate := time.NewTimer(nudgeAfter), time.NewTimer(maxLag)
@@ -132,7 +150,7 @@ func (w *loop) readPods() error {
 		case <-tooLate.C:
 			err = w.cannotObserve(ErrGap)
 		case <-nudge.C:
-			w.cache.ResumePods()
+			resume()
 		case update := <-w.cache.Updates():
 			if err = w.apply(update); err == nil {
 				_, _, err = w.look()

@@ -20,6 +20,8 @@ func Pods(ctx context.Context, cluster *podcache.Cluster, target any) ([]corev1.
 	var pods []corev1.Pod
 	for _, pod := range verdict.PodsOf(s.snapshot()) {
 		pods = append(pods, *pod.Object.DeepCopy())
+		s.notePod(pod.Name)
 	}
+	s.matched = true // to list no pods asserts nothing
 	return pods, s.Unseen()
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/conn"
 	"github.com/allpods/allpods/internal/podcache"
-	"github.com/allpods/allpods/internal/text"
 	"github.com/allpods/allpods/internal/verdict"
 )
 
@@ -23,7 +22,7 @@ var (
 	ErrNotNow    = errors.New("not now")
 	ErrNeverSeen = errors.New("not found")
 	ErrNoAnswer  = errors.New("no usable answer from the API server in time")
-	ErrGap       = errors.New("there was a gap in the watch of its pods, so a change may have been missed")
+	ErrGap       = errors.New("there was a gap in the watch of its pods or its status, so a change may have been missed")
 )
 
 // Reach is what a session looks at.
@@ -45,9 +44,11 @@ type Options struct {
 	// Extra is added to the default timeout, for a goal that has to last.
 	Extra time.Duration
 	// Once answers from one reading, and never waits.
-	Once     bool
-	OnChange func(workload.State)
-	Observer Observer
+	Once bool
+	// AllowNone lets a selector stand for no pods, though it has never been seen to match one.
+	AllowNone bool
+	OnChange  func(workload.State)
+	Observer  Observer
 }
 
 // Session observes one target, for one goroutine at a time.
@@ -74,8 +75,10 @@ type Session struct {
 	judging time.Duration
 	// podsFresh is set while the pods come from a list that was read after the controllers.
 	podsFresh bool
-	// vanished is a pod that crashed and has been deleted since.
-	vanished *workload.PodState
+	// before is what the connection remembered of the target at the start, and seen that with all that has come since.
+	before, seen podcache.Sighting
+	// matched is set once a selector is known to have matched something.
+	matched bool
 }
 
 // Open reads the target's present state. The caller closes the session.
@@ -101,7 +104,8 @@ func open(ctx context.Context, cluster *podcache.Cluster, target any, options Op
 	}
 	s := &Session{conn: cluster, options: options, began: time.Now(), wake: make(chan struct{}, 1)}
 	var err error
-	if s.address, s.passed, err = addressOf(s.conn.Conn, target); err != nil {
+	s.address, s.passed, err = addressOf(s.conn.Conn, target)
+	if err != nil {
 		return nil, err
 	}
 	if options.Timeout == 0 {
@@ -110,7 +114,7 @@ func open(ctx context.Context, cluster *podcache.Cluster, target any, options Op
 	s.Restart()
 	s.ctx, s.cancel = s.conn.Bind(ctx)
 	if err := s.load(); err != nil {
-		s.Close()
+		s.end()
 		return nil, err
 	}
 	return s, nil
@@ -120,7 +124,8 @@ func (s *Session) load() error {
 	ctx, cancel := s.readContext()
 	defer cancel()
 	var err error
-	if s.scope, err = scopeOf(ctx, s.conn.Conn, &s.address, s.options.Reach); err != nil {
+	s.scope, err = scopeOf(ctx, s.conn.Conn, &s.address, s.options.Reach)
+	if err != nil {
 		return err
 	}
 	s.report = newReporter(s.conn, s.address, s.options)
@@ -128,14 +133,20 @@ func (s *Session) load() error {
 		s.root = &verdict.Controller{Kind: s.scope.Root.Kind, Namespace: s.address.Namespace, Name: s.address.Name, UID: s.address.UID, Gone: true}
 	}
 	s.cache = podcache.New(s.ctx, s.conn, s.scope, podcache.Listener{Root: s.takeRoot})
-	if s.podsFresh, err = s.cache.Load(ctx); err != nil {
+	s.podsFresh, err = s.cache.Load(ctx)
+	if err != nil {
 		return s.cannotObserve(err)
 	}
-	return nil
+	return s.recall(ctx)
 }
 
 // Close blocks until the session's watches have ended.
 func (s *Session) Close() {
+	s.remember()
+	s.end()
+}
+
+func (s *Session) end() {
 	s.cancel()
 	if s.cache != nil {
 		s.cache.Close()
@@ -170,32 +181,21 @@ func (s *Session) Passed() runtime.Object { return s.passed }
 // Address returns what the target names, with its kind resolved.
 func (s *Session) Address() conn.Address { return s.address }
 
-// BuiltIn reports whether the target is a built-in workload.
-func (s *Session) BuiltIn() bool { return s.scope.Root.Typed }
-
 // Waits reports whether the session may wait, rather than answer from one reading.
 func (s *Session) Waits() bool { return !s.options.Once }
 
 // Elapsed returns the time since the session was opened.
 func (s *Session) Elapsed() time.Duration { return time.Since(s.began) }
 
-// Unseen returns an error that wraps ErrNeverSeen if the target has no UID and has not been seen.
-func (s *Session) Unseen() error {
-	if !s.unseen() {
-		return nil
-	}
-	return fmt.Errorf("%s was %w in cluster %q (never seen in %s): check its name and namespace",
-		s.address, ErrNeverSeen, s.conn.Name(), text.Duration(s.Elapsed()))
-}
-
-func (s *Session) unseen() bool { return s.root != nil && s.root.UID == "" }
-
 // takeRoot follows the object that the target names: by UID if it has one, and else by name.
 func (s *Session) takeRoot(record *verdict.Controller, object metav1.Object) {
 	switch {
 	case record.Name != s.address.Name:
-	case record.UID == s.root.UID || s.address.UID == "" && !record.Gone:
+	case record.UID == s.root.UID:
 		s.root, s.object = record, object
+	case s.address.UID == "" && !record.Gone:
+		s.root, s.object = record, object
+		s.seen = podcache.Sighting{Pods: map[string]bool{}} // what was seen so far was a namesake's
 	case !record.Gone:
 		s.replaced = true
 	}
@@ -205,6 +205,7 @@ func (s *Session) snapshot() verdict.Snapshot {
 	snapshot := s.cache.Everything()
 	snapshot.Root, snapshot.Selector, snapshot.Subject = s.root, s.scope.Selector, s.address.String()
 	snapshot.Pinned, snapshot.Replaced, snapshot.Now = s.address.UID != "", s.replaced, s.judged
+	snapshot.Owned, snapshot.HadPods = s.seen.Controllers, s.seen.HadPods
 	return snapshot
 }
 
@@ -219,7 +220,7 @@ func (s *Session) judge() error {
 		}
 		s.judgedFrom = snapshot
 	}
-	s.noteCrashes(state.State)
+	s.note(state)
 	s.state = state
 	s.judging = time.Since(s.judged)
 	s.report.observe(state.State, s.scope.ObjectOnly)

@@ -25,11 +25,7 @@ func addressOf(c *conn.Conn, target any) (conn.Address, runtime.Object, error) {
 	if target == nil || value.Kind() == reflect.Pointer && value.IsNil() {
 		return conn.Address{}, nil, fmt.Errorf("the target is nil (%T): %s", target, targetForms)
 	}
-	if value.Kind() == reflect.Struct { // as the items of a list are
-		pointer := reflect.New(value.Type())
-		pointer.Elem().Set(value)
-		target = pointer.Interface()
-	}
+	target = pointerTo(value)
 	if address, ok := conn.AddressOf(target); ok {
 		if !address.BySelector && (address.Resource == "" && address.Kind.Kind == "" || address.Name == "") {
 			return address, nil, fmt.Errorf("kube.Ref needs a resource and a name, and got %q and %q", address.Resource, address.Name)
@@ -46,6 +42,33 @@ func addressOf(c *conn.Conn, target any) (conn.Address, runtime.Object, error) {
 	}
 	kind, err := c.KindOf(object)
 	return conn.Address{Kind: kind, Namespace: header.GetNamespace(), Name: header.GetName(), UID: header.GetUID()}, object, err
+}
+
+// pointerTo returns a pointer to a copy of a struct, such as an item of a list, and any other value as it is.
+func pointerTo(value reflect.Value) any {
+	if value.Kind() != reflect.Struct {
+		return value.Interface()
+	}
+	pointer := reflect.New(value.Type())
+	pointer.Elem().Set(value)
+	return pointer.Interface()
+}
+
+// Identity returns a text that is the same for two values that name the same target, and "" for what is no target.
+func Identity(target any) string {
+	value := reflect.ValueOf(target)
+	if target == nil || value.Kind() == reflect.Pointer && value.IsNil() {
+		return ""
+	}
+	if address, ok := conn.AddressOf(target); ok {
+		return address.String()
+	}
+	object, isObject := pointerTo(value).(runtime.Object)
+	header, err := meta.Accessor(object)
+	if !isObject || err != nil {
+		return ""
+	}
+	return fmt.Sprintf("%T %s %s/%s", object, object.GetObjectKind().GroupVersionKind().Kind, header.GetNamespace(), header.GetName())
 }
 
 // scopeOf finds what to watch for an address, and completes the address with its kind.
@@ -69,7 +92,7 @@ func scopeOf(ctx context.Context, c *conn.Conn, address *conn.Address, want Reac
 	address.Resource, address.Kind = "", resource.GroupVersion().WithKind(resource.Kind)
 	address.Namespace = resource.Scope(address.Namespace)
 	return podcache.Scope{
-		Root: resource, Namespace: address.Namespace, Name: address.Name,
+		Root: resource, Namespace: address.Namespace, Name: address.Name, UID: address.UID,
 		ObjectOnly: want == Object || !conn.MayOwnPods(resource.GroupKind()),
 	}, nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/conn"
+	"github.com/allpods/allpods/internal/podcache"
 	"github.com/allpods/allpods/internal/text"
 	"github.com/allpods/allpods/internal/verdict"
 )
@@ -120,7 +121,7 @@ func (w *loop) repeat() error {
 // outOfPatience returns the failure that is due, or else when one may be.
 func (w *loop) outOfPatience() (*Failure, time.Time) {
 	now := time.Now()
-	decision := w.clock.Check(w.state, now, w.WithEvents)
+	decision := w.clock.Check(w.state, now, w.sharpened)
 	switch {
 	case decision.Why != "":
 		return w.GiveUp(decision.Why), now
@@ -129,7 +130,7 @@ func (w *loop) outOfPatience() (*Failure, time.Time) {
 	case !now.Before(w.deadline):
 		return &Failure{Kind: ErrTimedOut, Why: fmt.Sprintf("timed out after %s", w.options.Timeout)}, now
 	}
-	return nil, earliest(decision.Next, w.deadline)
+	return nil, verdict.Earliest(decision.Next, w.deadline)
 }
 
 // look judges the cache, and reports whether that meets the goal, and whether it has yet to be confirmed. Confirming
@@ -176,18 +177,8 @@ func (w *loop) confirm() (bool, error) {
 			}
 		}
 		w.proof, w.podsFresh = ptr.To(w.state.Basis), false
-		if err := w.readControllers(w.guard != nil); err != nil {
+		if err := w.readControllers(podcache.Unvouched); err != nil {
 			return false, err
 		}
 	}
-}
-
-func earliest(times ...time.Time) time.Time {
-	var first time.Time
-	for _, t := range times {
-		if !t.IsZero() && (first.IsZero() || t.Before(first)) {
-			first = t
-		}
-	}
-	return first
 }

@@ -2,6 +2,7 @@ package conformance_test
 
 import (
 	"errors"
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -38,6 +39,20 @@ func setStatus(s *stage.Stage, object *unstructured.Unstructured, status fields)
 func setSpec(s *stage.Stage, object *unstructured.Unstructured, spec fields) {
 	s.T.Helper()
 	stage.Update(s, object, func(live *unstructured.Unstructured) { live.Object["spec"] = spec })
+}
+
+// done is a status that says nothing against its object.
+func done() fields { return fields{"phase": "Running"} }
+
+// defineKind installs a copy of the Gadget's CRD in a group named after the test's namespace.
+func defineKind(s *stage.Stage, kind string) *unstructured.Unstructured {
+	s.T.Helper()
+	crd := stage.Get(s, &unstructured.Unstructured{Object: fields{
+		"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": fields{"name": "gadgets.example.io"},
+	}})
+	group, plural, spec := s.NS+".example.io", strings.ToLower(kind)+"s", crd.Object["spec"].(fields)
+	crd.Object["metadata"], spec["group"], spec["names"] = fields{"name": plural + "." + group}, group, fields{"kind": kind, "plural": plural}
+	return stage.Create(s, crd)
 }
 
 func condition(conditionType, status string, generation int) fields {
@@ -129,7 +144,7 @@ func TestEveryControllerAlongTheChainMustBeSettled(t *testing.T) {
 
 func TestAChildWithNoPodsYetHoldsItsOwner(t *testing.T) {
 	s := stage.New(t)
-	gadget := custom(s, "Gadget", "top", fields{}, fields{})
+	gadget := custom(s, "Gadget", "top", fields{}, done())
 	stage.Create(s, stage.Owned(s, gadget, fixture.Deployment("web", 1)))
 	s.Expect(gadget).To(BeRunningWithAllPods())
 
@@ -207,14 +222,9 @@ func TestACRDOfAMomentAgoIsFound(t *testing.T) {
 	thing := kube.Ref("things."+group, s.NS, "one")
 	s.Start(thing, BeRunningWithAllPods()).Errs("things." + group)
 
-	crd := stage.Get(s, &unstructured.Unstructured{Object: fields{
-		"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": fields{"name": "gadgets.example.io"},
-	}})
-	spec := crd.Object["spec"].(fields)
-	crd.Object["metadata"], spec["group"], spec["names"] = fields{"name": "things." + group}, group, fields{"kind": "Thing", "plural": "things"}
-	stage.Create(s, crd)
+	defineKind(s, "Thing")
 	wait := s.Start(thing, BeRunningWithAllPods()).KeepsWaiting()
 	one := stage.Create(s, &unstructured.Unstructured{Object: fields{"apiVersion": group + "/v1", "kind": "Thing", "metadata": fields{"name": "one"}}})
-	stage.Create(s, stage.Owned(s, one, fixture.Pod("a")))
+	stage.Create(s, stage.Owned(s, setStatus(s, one, done()), fixture.Pod("a")))
 	wait.Passes()
 }

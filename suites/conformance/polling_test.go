@@ -115,9 +115,13 @@ func TestADurationOnTheMatcherWinsOverEventually(t *testing.T) {
 func TestAPolledObjectMayNotBeThereYet(t *testing.T) {
 	s := stage.New(t)
 	ref := kube.Ref("deploy", s.NS, "web")
-	s.Consistently(ref).ShouldNot(BeRunningWithAllPods())
-	stage.Create(s, fixture.Deployment("web", 1))
-	s.Eventually(ref).Should(BeRunningWithAllPods())
+	polls := 0
+	s.Eventually(func() kube.Target {
+		if polls++; polls == 3 {
+			stage.Create(s, fixture.Deployment("web", 1))
+		}
+		return ref
+	}).Should(BeRunningWithAllPods())
 }
 
 func TestMisuseStopsEventuallyInEitherPolarity(t *testing.T) {

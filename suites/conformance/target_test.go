@@ -69,7 +69,7 @@ func TestAReplacedObjectIsNotTheOneAskedFor(t *testing.T) {
 func TestASelectorNeedsAPodAndAllThatItsControllersOwe(t *testing.T) {
 	s := stage.New(t)
 	here, anywhere := kube.Selector(s.NS, "app in (web)"), kube.Selector("", "test="+s.NS)
-	s.Fails(here, BeRunningWithAllPods().Within(brief), "no pod")
+	s.Start(here, BeRunningWithAllPods().Within(brief)).Errs("no pod matches")
 	s.Expect(here).To(BeRunningWithAllPods().AllowingZero())
 
 	deploy := stage.Create(s, fixture.Deployment("web", 3, fixture.Label("test", s.NS)))

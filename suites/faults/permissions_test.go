@@ -136,6 +136,7 @@ func TestNoAccessToEventsAndLogsOnlyShortensTheMessage(t *testing.T) {
 	s.Expect(strings.ToLower(short)).NotTo(Or(ContainSubstring("probe failed"), ContainSubstring("forbidden")))
 	s.Fails(deploy, running.On(explaining), probe)
 	s.Start(deploy, HaveLogged(ContainSubstring("up")).On(restricted)).Errs(`cannot get resource "pods/log"`)
+	s.Start(deploy, HavePodsFailingWith("FailedMount").Now().On(restricted)).Errs(`cannot list resource "events"`)
 }
 
 func TestRoleForACustomKind(t *testing.T) {

@@ -47,6 +47,13 @@ func (s *Stage) request(object Object) (*unstructured.Unstructured, dynamic.Reso
 	return body, s.dynamic.Resource(resource).Namespace(s.NS)
 }
 
+// Unstructured returns an object of any type as one that [Create] takes.
+func (s *Stage) Unstructured(object Object) *unstructured.Unstructured {
+	s.T.Helper()
+	body, _ := s.request(object)
+	return body
+}
+
 // typed converts a response as a generated client would: a built-in object has no TypeMeta.
 func typed[T Object](s *Stage, response *unstructured.Unstructured, err error) T {
 	s.T.Helper()

@@ -1,0 +1,117 @@
+package podcache
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/allpods/allpods/internal/conn"
+	"github.com/allpods/allpods/internal/verdict"
+)
+
+// The cluster forgets what is deleted, and then "gone" looks like "misspelt", and a replacement like a pod that never
+// crashed. So a connection remembers what its waits have seen. The memory is bounded, and the oldest goes first.
+
+const (
+	// maxRemembered is how many targets, sets of labels and restarts a connection remembers.
+	maxRemembered = 4096
+	maxCrashes    = 512
+)
+
+// Sighting is what a connection remembers of a target. Do not change one that is shared.
+type Sighting struct {
+	// Root stands for the object once it is gone. It is nil for a selector.
+	Root *verdict.Controller
+	// Count is its count when it was last seen running with all pods, or nil.
+	Count *int
+	// Controllers and Pods are those that it has had. Pods is nil if there were too many.
+	Controllers map[types.UID]bool
+	Pods        map[string]bool
+	HadPods     bool
+}
+
+func sightingKey(target conn.Address) conn.Address {
+	target.UID, target.Kind.Version, target.AllowNone = "", "", false
+	return target
+}
+
+// Recall returns what is remembered of a target whose kind is resolved. It is the zero value if nothing is.
+func (c *Cluster) Recall(target conn.Address) Sighting {
+	if known, found := c.targets.Get(sightingKey(target)); found {
+		return known.(Sighting)
+	}
+	return Sighting{}
+}
+
+// Remember replaces what is remembered of a target.
+func (c *Cluster) Remember(target conn.Address, seen Sighting) {
+	c.targets.Add(sightingKey(target), seen)
+}
+
+// NotePod remembers the labels of a pod and any crash, for those who watch pods outside a wait.
+func (c *Cluster) NotePod(pod *corev1.Pod) {
+	c.noteLabels(pod.Namespace, pod.Labels)
+	c.noteCrash(pod)
+}
+
+type labelSet struct{ namespace, labels string }
+
+func (c *Cluster) noteLabels(namespace string, podLabels map[string]string) {
+	if podLabels != nil {
+		c.labelSets.Add(labelSet{namespace, labels.Set(podLabels).String()}, nil, math.MaxInt64/2)
+	}
+}
+
+// HasMatched reports whether a pod or a pod template that the selector matches was ever seen. Namespace "" means all.
+func (c *Cluster) HasMatched(namespace string, selector labels.Selector) bool {
+	return slices.ContainsFunc(c.labelSets.Keys(), func(key any) bool {
+		seen := key.(labelSet)
+		if namespace != "" && seen.namespace != namespace {
+			return false
+		}
+		set := labels.Set{}
+		for pair := range strings.SplitSeq(seen.labels, ",") {
+			name, value, _ := strings.Cut(pair, "=")
+			set[name] = value
+		}
+		return selector.Matches(set)
+	})
+}
+
+// crashLog holds the latest crash of each pod, from old to new. The slice is replaced and never changed, so readers share it.
+type crashLog struct {
+	mu      sync.Mutex
+	crashes []*verdict.Crash
+}
+
+func (l *crashLog) all() []*verdict.Crash {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.crashes
+}
+
+func (c *Cluster) noteCrash(pod *corev1.Pod) {
+	crash, recovered := verdict.CrashOf(pod, c.ServerTime(time.Now()))
+	if crash == nil && !recovered {
+		return
+	}
+	log := &c.crashes
+	log.mu.Lock()
+	defer log.mu.Unlock()
+	i := slices.IndexFunc(log.crashes, func(known *verdict.Crash) bool { return known.UID == pod.UID })
+	if i < 0 && recovered || i >= 0 && !recovered && !crash.Follows(log.crashes[i]) {
+		return
+	}
+	crashes := slices.DeleteFunc(slices.Clone(log.crashes), func(known *verdict.Crash) bool { return known.UID == pod.UID })
+	if crash != nil {
+		crashes = append(crashes, crash)
+		slices.SortStableFunc(crashes, func(a, b *verdict.Crash) int { return a.Ended.Compare(b.Ended) })
+	}
+	log.crashes = crashes[max(0, len(crashes)-maxCrashes):]
+}

@@ -1,0 +1,66 @@
+package verdict
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// This file tells whether a ready pod has caught up with an edit of its own spec.
+
+func unobservedEdit(pod *corev1.Pod) string {
+	if observed := pod.Status.ObservedGeneration; observed == 0 || observed >= pod.Generation {
+		return ""
+	}
+	return fmt.Sprintf("the kubelet has not seen generation %d of pod %s", pod.Generation, pod.Name)
+}
+
+// oldImage describes a container that still runs the image that it had before an edit. The kubelet reports the new
+// generation as observed before it has the image. The names alone cannot tell, since a runtime may report any tag
+// of an image, so the container must also be older than the edit.
+func oldImage(pod *corev1.Pod) string {
+	if pod.Generation == 1 {
+		return ""
+	}
+	for status := range containerStatuses(pod) {
+		named := func(c corev1.Container) bool { return c.Name == status.Name }
+		containers := slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers)
+		i := slices.IndexFunc(containers, named)
+		if i < 0 || status.State.Running == nil || runsImage(status, containers[i].Image) {
+			continue
+		}
+		edited, started := imageWritten(pod), status.State.Running.StartedAt.Time
+		// Before Kubernetes 1.33 a pod has no generation, and only the time shows that there was an edit.
+		wasEdited := pod.Generation > 1 || edited.After(pod.CreationTimestamp.Time)
+		// To change its image a container is restarted.
+		if wasEdited && (status.RestartCount == 0 && !started.After(edited) || started.Before(edited)) {
+			return fmt.Sprintf("container %q still runs image %q, not %q", status.Name, status.Image, containers[i].Image)
+		}
+	}
+	return ""
+}
+
+// runsImage allows for the registry and the tag that a runtime fills in.
+func runsImage(status *corev1.ContainerStatus, image string) bool {
+	if _, digest, pinned := strings.Cut(image, "@"); pinned && strings.HasSuffix(status.ImageID, digest) {
+		return true
+	}
+	running := "/" + status.Image
+	return status.Image == "" || strings.HasSuffix(running, "/"+image) || strings.HasSuffix(running, "/"+image+":latest")
+}
+
+// imageWritten returns the latest write by any manager of an image in the pod's spec.
+func imageWritten(pod *corev1.Pod) time.Time {
+	var latest time.Time
+	for _, entry := range pod.ManagedFields {
+		ownsImage := entry.Subresource == "" && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.Raw, []byte(`"f:image"`))
+		if ownsImage && entry.Time != nil && entry.Time.After(latest) {
+			latest = entry.Time.Time
+		}
+	}
+	return latest
+}

@@ -1,0 +1,154 @@
+package wait
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	"github.com/allpods/allpods/internal/podcache"
+	"github.com/allpods/allpods/internal/text"
+	"github.com/allpods/allpods/internal/verdict"
+)
+
+// That something is absent counts only if it is known to have been there: by its UID, or because this connection has
+// seen it. This file takes what the connection remembers of the target, adds what the session sees, and hands it back.
+
+// maxNames is how many pods and how many controllers of one target are remembered.
+const maxNames = 512
+
+// recall follows the first reading.
+func (s *Session) recall(ctx context.Context) error {
+	s.seen = s.conn.Recall(s.address)
+	known := s.seen.Root
+	if known != nil && s.root.UID != "" && s.root.UID != known.UID {
+		s.seen, known = podcache.Sighting{}, nil // that was a namesake
+	}
+	s.before = s.seen
+	s.seen.Controllers, s.seen.Pods = maps.Clone(s.seen.Controllers), maps.Clone(s.seen.Pods)
+	if !s.seen.HadPods {
+		s.seen.Pods = map[string]bool{}
+	}
+	switch {
+	case s.address.BySelector:
+		allowed := s.address.AllowNone || s.options.AllowNone
+		s.matched = allowed || s.seen.HadPods || s.conn.HasMatched(s.address.Namespace, s.scope.Selector)
+	case s.object != nil:
+	case known != nil:
+		s.root = known
+	case s.address.UID != "":
+		s.root.Selects = ptr.Deref(s.passedRecord(), verdict.Controller{}).Selects
+		return s.checkCluster(ctx)
+	}
+	return nil
+}
+
+// passedRecord condenses the custom object that was passed. It returns nil for any other target.
+func (s *Session) passedRecord() *verdict.Controller {
+	if s.passed == nil || s.scope.Root.Typed || s.scope.ObjectOnly {
+		return nil
+	}
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(s.passed)
+	if err != nil {
+		return nil
+	}
+	return verdict.NewCustomController(&unstructured.Unstructured{Object: content}, verdict.CustomKind{Rule: s.conn.Rule(s.scope.Root.GroupKind())})
+}
+
+// checkCluster returns an error if an object that is not here was never here.
+func (s *Session) checkCluster(ctx context.Context) error {
+	const advice = "give the matcher .On(cluster) with the cluster that it came from"
+	if other := s.conn.Elsewhere(ctx, s.scope.Root, s.root); other != nil {
+		return fmt.Errorf("%s is in cluster %q, and cluster %q was asked: %s", s.address, other.Name(), s.conn.Name(), advice)
+	}
+	if header, err := meta.Accessor(s.passed); err == nil && s.cache.RootIsOlderThan(header.GetResourceVersion()) {
+		return fmt.Errorf("%s is not of cluster %q, which has not come to its resourceVersion: %s", s.address, s.conn.Name(), advice)
+	}
+	return nil
+}
+
+// note adds a state to what has been seen.
+func (s *Session) note(state verdict.State) {
+	if s.seen.Controllers == nil {
+		s.seen.Controllers = map[types.UID]bool{}
+	}
+	for _, controller := range state.Controllers {
+		if len(s.seen.Controllers) < maxNames {
+			s.seen.Controllers[controller.UID] = true
+		}
+	}
+	for _, pod := range state.Pods {
+		s.notePod(pod.Name)
+	}
+	if state.Running && !s.scope.ObjectOnly {
+		s.seen.Count = ptr.To(CountOf(state.State))
+	}
+	if s.address.BySelector && !s.matched {
+		s.matched = len(state.Pods)+len(state.Controllers) > 0
+	}
+}
+
+func (s *Session) notePod(name string) {
+	s.seen.HadPods = true
+	if len(s.seen.Pods) == maxNames {
+		s.seen.Pods = nil
+	}
+	if s.seen.Pods != nil {
+		s.seen.Pods[name] = true
+	}
+}
+
+func (s *Session) remember() {
+	// A session that reads no pods has not asked the object's rule, so an earlier record says more.
+	if s.root != nil && s.root.UID != "" && (s.seen.Root == nil || !s.scope.ObjectOnly) {
+		s.seen.Root = s.root.Remains()
+	}
+	if s.seen.Root != nil || s.seen.HadPods {
+		s.conn.Remember(s.address, s.seen)
+	}
+}
+
+// Unseen returns an error that wraps ErrNeverSeen if nothing shows that the target has ever been there.
+func (s *Session) Unseen() error {
+	switch {
+	case !s.unseen():
+		return nil
+	case s.address.BySelector:
+		return fmt.Errorf("%s was %w in cluster %q: no pod matches it, and this connection has never seen one, nor a pod template; "+
+			"check its labels and namespace, or if there need never have been any, use kube.Selector(...).AllowingNone()", s.address, ErrNeverSeen, s.conn.Name())
+	}
+	return fmt.Errorf("%s was %w in cluster %q (never seen in %s): check its name and namespace",
+		s.address, ErrNeverSeen, s.conn.Name(), text.Duration(s.Elapsed()))
+}
+
+func (s *Session) unseen() bool {
+	if s.address.BySelector {
+		return !s.matched
+	}
+	return s.root.UID == ""
+}
+
+// NeverHad reports whether an earlier wait has seen the target's pods, and none of that name was ever among them.
+func (s *Session) NeverHad(pod string) bool {
+	return s.before.HadPods && s.seen.Pods != nil && !s.seen.Pods[pod]
+}
+
+// IsStranger reports whether a pod is known not to be one that the target has had.
+func (s *Session) IsStranger(pod *corev1.Pod) bool {
+	switch {
+	case s.address.Namespace != "" && pod.Namespace != s.address.Namespace:
+		return true
+	case s.address.BySelector:
+		return !s.scope.Selector.Matches(labels.Set(pod.Labels))
+	}
+	owners := verdict.NewPod(pod, nil, verdict.Moment{}).AllOwners()
+	return s.NeverHad(pod.Name) && !slices.ContainsFunc(owners, func(owner verdict.Owner) bool { return s.seen.Controllers[owner.UID] })
+}
