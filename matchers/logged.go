@@ -82,13 +82,6 @@ type shownLog struct {
 	matched bool
 }
 
-// unreadError is a search that cannot say no, since it has not seen all that was logged.
-type unreadError struct{ error }
-
-// Is lets Eventually try again.
-func (unreadError) Is(target error) bool { return target == wait.ErrNoAnswer }
-func (e unreadError) Unwrap() error      { return e.error }
-
 // Match blocks as the package comment describes.
 func (m LoggedMatcher) Match(actual any) (bool, error) {
 	search := &logSearch{LoggedMatcher: m}
@@ -127,11 +120,11 @@ func (l *logSearch) run(s *wait.Session) error {
 	}
 	// What was not read may hold the match, so NotTo must not pass.
 	if len(l.unread) > 0 {
-		return unreadError{fmt.Errorf("%w%s%s", l.unread[0].Err, state.Details(), l.details())}
+		return notYet{fmt.Errorf("%w%s%s", l.unread[0].Err, state.Details(), l.details())}
 	}
 	if l.shown == nil {
 		reason := cmp.Or(l.checkContainer(state.State), fmt.Errorf("no container of %s has run, so there is no log to read", state.Subject))
-		return unreadError{fmt.Errorf("%w: %s%s", reason, state.Summary(), s.Explain().Details())}
+		return notYet{fmt.Errorf("%w: %s%s", reason, state.Summary(), s.Explain().Details())}
 	}
 	return failure
 }
