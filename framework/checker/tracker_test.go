@@ -3,6 +3,7 @@ package checker_test
 import (
 	"context"
 	"errors"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/allpods/allpods/framework/checker"
+	"github.com/allpods/allpods/framework/kube"
 	"github.com/allpods/allpods/internal/fakeapi"
 )
 
@@ -172,5 +174,38 @@ func TestAStatusThatMovesTheGenerationDoesNotRestartTheClock(t *testing.T) {
 		_, err = tracker.Gather(t.Context())
 		g.Expect(err).To(MatchError(checker.ErrTimedOut))
 		g.Expect(time.Since(fakeapi.Epoch)).To(Equal(time.Minute))
+	})
+}
+
+// lateControllers delays each request for anything but pods by 2s.
+type lateControllers struct{ *fakeapi.Server }
+
+func (l lateControllers) RoundTrip(r *http.Request) (*http.Response, error) {
+	if !strings.HasSuffix(r.URL.Path, "/pods") && !r.URL.Query().Has("watch") {
+		time.Sleep(2 * s)
+	}
+	return l.Server.RoundTrip(r)
+}
+
+func TestGatherDoesNotJoinEarlierPodsToALaterSpec(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		asked := func(generation int64, replicas int32) fakeapi.Object {
+			return fakeapi.With(fakeapi.Deployment(replicas), func(d *appsv1.Deployment) {
+				d.Generation, d.Status.ObservedGeneration = generation, generation
+			})
+		}
+		// At 10s the pods are right for two, and three are asked for. At 12s two are asked for, and one is not ready.
+		g, api := NewWithT(t), script{9 * s: {asked(2, 3)}, 11 * s: {webPod("a", fakeapi.Unready), asked(3, 2)}}.play(t)
+		api.Lag = func(string) time.Duration { return time.Hour }
+		config := api.Config()
+		config.Transport = lateControllers{api}
+		cluster, err := kube.Connect(config)
+		g.Expect(err).NotTo(HaveOccurred())
+		tracker, err := checker.Start(t.Context(), cluster, checker.TrackOptions{Resource: "deploy", OperationTimeout: time.Minute})
+		g.Expect(err).NotTo(HaveOccurred())
+		defer tracker.Stop()
+		time.Sleep(time.Until(fakeapi.Epoch.Add(10 * s)))
+		_, err = tracker.Gather(t.Context())
+		g.Expect(err).To(MatchError(checker.ErrTimedOut))
 	})
 }

@@ -3,47 +3,81 @@ package checker_test
 import (
 	"fmt"
 	"math/rand/v2"
-	"reflect"
 	"slices"
 	"sync"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/allpods/allpods/framework/kube"
 	"github.com/allpods/allpods/internal/fakeapi"
 )
 
-// world plays a user, the controllers and the kubelets of one Deployment, one write at a time in random order.
-// After each write it records, by a rule of its own, whether the Deployment is running with all its pods.
+// world plays a user, the controllers and the kubelets of one workload, one write at a time in random order.
+// After each write it records the truth, by rules of its own that share nothing with the library.
 type world struct {
 	api    *fakeapi.Server
 	random *rand.Rand
+	player workloadPlayer
+	// resource and options are what a user would need to name the workload, and to teach its kind.
+	resource string
+	options  []kube.Option
 
-	mu         sync.Mutex
-	deployment *appsv1.Deployment
-	sets       []*appsv1.ReplicaSet
-	pods       []*corev1.Pod
-	created    int
-	truth      []bool
-	over       bool
+	mu      sync.Mutex
+	pods    []*corev1.Pod
+	created int
+	truth   []moment
+	over    bool
 }
 
-func newWorld(seed uint64) *world {
-	w := &world{random: rand.New(rand.NewPCG(seed, 0)), deployment: fakeapi.Deployment(2), truth: []bool{false}}
-	w.deployment.Status = appsv1.DeploymentStatus{}
-	w.api = fakeapi.New(w.deployment)
+// workloadPlayer is the part of a world that depends on the kind.
+type workloadPlayer interface {
+	// edit disturbs the object itself.
+	edit()
+	// dueWrites returns each write that a controller could make now.
+	dueWrites() []func()
+	isRunning() bool
+	// saysUnwell reports whether its own status says that it is not ready.
+	saysUnwell() bool
+}
+
+// moment is the truth from one write until the next.
+type moment struct {
+	at time.Time
+	// running is the verdict. settled means that no controller or kubelet has anything left to write.
+	running, settled bool
+	// serving names the pods that are ready and not terminating. intact means that all are, and that its status is not against it.
+	serving []string
+	intact  bool
+}
+
+// GomegaString keeps the history in a failure's message to a line a moment.
+func (m moment) GomegaString() string {
+	return fmt.Sprintf("at %s: running %t, intact %t, serving %v", m.at.Sub(fakeapi.Epoch), m.running, m.intact, m.serving)
+}
+
+// disturbedSteps is how long a history is, before it is left to settle.
+const disturbedSteps = 150
+
+func newWorld(seed uint64, play func(*world) workloadPlayer) *world {
+	w := &world{api: fakeapi.New(), random: rand.New(rand.NewPCG(seed, 0)), truth: []moment{{at: time.Now()}}}
+	w.player = play(w)
 	return w
 }
 
-func (w *world) named() *appsv1.Deployment { return fakeapi.Deployment(0) }
+func (w *world) target() kube.Target { return kube.Ref(w.resource, fakeapi.Namespace, "web") }
 
-func (w *world) moments() int { return len(w.truthSince(0)) }
-
-func (w *world) truthSince(moment int) []bool {
+// since returns the moments from then until now. The first is cut to begin then.
+func (w *world) since(then time.Time) []moment {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return slices.Clone(w.truth[moment:])
+	first := len(w.truth) - 1
+	for w.truth[first].at.After(then) {
+		first--
+	}
+	moments := slices.Clone(w.truth[first:])
+	moments[0].at = then
+	return moments
 }
 
 func (w *world) isOver() bool {
@@ -52,32 +86,35 @@ func (w *world) isOver() bool {
 	return w.over
 }
 
-// live disturbs the Deployment for a while, and then lets it settle.
+// live disturbs the workload for a while, and then lets it settle.
 func (w *world) live() {
 	for step := 0; !w.isOver(); step++ {
-		time.Sleep(time.Duration(w.random.Int64N(int64(200 * time.Millisecond))))
+		time.Sleep(1 + time.Duration(w.random.Int64N(int64(200*time.Millisecond))))
 		w.mu.Lock()
 		switch due := w.dueWrites(); {
-		case step < 150 && w.random.IntN(6) == 0:
+		case step < disturbedSteps && w.random.IntN(6) == 0:
 			w.disturb()
 		case len(due) > 0:
 			due[w.random.IntN(len(due))]()
 		default:
-			w.over = step >= 150
+			w.over = step >= disturbedSteps
 		}
-		w.truth = append(w.truth, w.isRunning())
+		w.record()
 		w.mu.Unlock()
 	}
 }
 
-func (w *world) isRunning() bool {
-	d := w.deployment
-	return d.Status.ObservedGeneration == d.Generation && len(w.pods) == int(*d.Spec.Replicas) &&
-		!slices.ContainsFunc(w.pods, func(p *corev1.Pod) bool { return !serving(p) || p.OwnerReferences[0].Name != w.newestSet() })
-}
+func (w *world) dueWrites() []func() { return append(w.player.dueWrites(), w.dueOfKubelets()...) }
 
-func (w *world) newestSet() string {
-	return "web-" + w.deployment.Spec.Template.Spec.Containers[0].Image
+func (w *world) record() {
+	now := moment{at: time.Now(), running: w.player.isRunning(), settled: len(w.dueWrites()) == 0}
+	for _, pod := range w.pods {
+		if serving(pod) {
+			now.serving = append(now.serving, pod.Name)
+		}
+	}
+	now.intact = len(now.serving) == len(w.pods) && !w.player.saysUnwell()
+	w.truth = append(w.truth, now)
 }
 
 func serving(p *corev1.Pod) bool {
@@ -85,86 +122,21 @@ func serving(p *corev1.Pod) bool {
 }
 
 func (w *world) disturb() {
-	d := w.deployment
-	switch what := w.random.IntN(5); {
-	case what < 2 && len(w.pods) > 0:
-		pod := w.pods[w.random.IntN(len(w.pods))]
-		[]fakeapi.Change{fakeapi.Unready, fakeapi.Terminating}[what](pod)
-		w.api.Put(pod)
+	what := w.random.IntN(5)
+	if what >= 2 || len(w.pods) == 0 {
+		w.player.edit()
 		return
-	case what == 2:
-		d.Spec.Template = fakeapi.Template(fmt.Sprint("v", w.random.IntN(2)))
-	default:
-		*d.Spec.Replicas = w.random.Int32N(4)
 	}
-	d.Generation++
-	w.api.Put(d)
+	pod := w.pods[w.random.IntN(len(w.pods))]
+	[]fakeapi.Change{fakeapi.Unready, fakeapi.Terminating}[what](pod)
+	w.api.Put(pod)
 }
 
-// dueWrites returns each write that a controller or a kubelet could make now.
-func (w *world) dueWrites() (due []func()) {
-	d := w.deployment
-	status := appsv1.DeploymentStatus{ObservedGeneration: d.Generation}
-	if !slices.ContainsFunc(w.sets, func(rs *appsv1.ReplicaSet) bool { return rs.Name == w.newestSet() }) {
-		due = append(due, func() {
-			w.sets = append(w.sets, fakeapi.ReplicaSet(d, d.Spec.Template.Spec.Containers[0].Image, 0))
-			w.api.Put(w.sets[len(w.sets)-1])
-		})
-	}
-	for _, rs := range w.sets {
-		var want int32
-		if rs.Name == w.newestSet() {
-			want, status.UpdatedReplicas = *d.Spec.Replicas, rs.Status.Replicas
-		}
-		status.Replicas += rs.Status.Replicas
-		status.AvailableReplicas += rs.Status.AvailableReplicas
-		if *rs.Spec.Replicas != want {
-			due = append(due, func() {
-				*rs.Spec.Replicas = want
-				rs.Generation++
-				w.api.Put(rs)
-			})
-		}
-		due = append(due, w.dueOfSet(rs)...)
-	}
-	if !reflect.DeepEqual(d.Status, status) {
-		due = append(due, func() {
-			d.Status = status
-			w.api.Put(d)
-		})
-	}
-	return append(due, w.dueOfKubelets()...)
-}
-
-func (w *world) dueOfSet(rs *appsv1.ReplicaSet) (due []func()) {
-	status := appsv1.ReplicaSetStatus{ObservedGeneration: rs.Generation}
-	var last *corev1.Pod
-	for _, pod := range w.pods {
-		if pod.OwnerReferences[0].UID == rs.UID && pod.DeletionTimestamp == nil {
-			last = pod
-			status.Replicas++
-			if serving(pod) {
-				status.AvailableReplicas++
-			}
-		}
-	}
-	switch {
-	case status.Replicas < *rs.Spec.Replicas:
-		due = append(due, func() {
-			w.created++
-			w.pods = append(w.pods, fakeapi.Pod(rs, fmt.Sprint(w.created), fakeapi.Unready))
-			w.api.Put(w.pods[len(w.pods)-1])
-		})
-	case status.Replicas > *rs.Spec.Replicas:
-		due = append(due, func() { w.api.Put(fakeapi.With(last, fakeapi.Terminating)) })
-	}
-	if !reflect.DeepEqual(rs.Status, status) {
-		due = append(due, func() {
-			rs.Status = status
-			w.api.Put(rs)
-		})
-	}
-	return due
+func (w *world) createPod(owner fakeapi.Object, changes ...fakeapi.Change) {
+	w.created++
+	pod := fakeapi.Pod(owner, fmt.Sprint(w.created), append(changes, fakeapi.Unready)...)
+	w.pods = append(w.pods, pod)
+	w.api.Put(pod)
 }
 
 func (w *world) dueOfKubelets() (due []func()) {
