@@ -52,17 +52,199 @@ linters:
             - {pkg: github.com/allpods/allpods/framework/kind, desc: only a suite that uses kind may link it}
         pure-verdict:
           list-mode: lax
-          files: ["${base-path}/framework/workload/**", "${base-path}/internal/verdict/**", "!$test"]
+          files: ["${base-path}/framework/workload/**", "${base-path}/internal/health/**", "${base-path}/internal/verdict/**", "!$test"]
           allow: [github.com/allpods/allpods/framework/workload]
           deny:
             - {pkg: k8s.io/client-go, desc: the verdict has no client}
             - {pkg: github.com/allpods/allpods/framework, desc: "data flows from the verdict, not into it"}
             - {pkg: github.com/allpods/allpods/internal/conn, desc: the verdict has no client}
             - {pkg: context, desc: the verdict never waits}
-        ambient-on-the-standard-library:
-          list-mode: strict
-          files: ["${base-path}/internal/ambient/**", "!$test"]
-          allow: [$gostd]
+        # Each internal package imports only those before it, and of the public ones only workload.
+        internal-below-public:
+          list-mode: lax
+          files: ["${base-path}/internal/**", "!$test"]
+          allow: [github.com/allpods/allpods/framework/workload]
+          deny:
+            - {pkg: github.com/allpods/allpods/framework, desc: public packages are facades over internal ones}
+            - {pkg: github.com/allpods/allpods/matchers, desc: public packages are facades over internal ones}
+            - {pkg: github.com/allpods/allpods/internal/current, desc: the default cluster and the running node are handed down}
+        only-matchers-checker-and-framework-read-the-defaults:
+          list-mode: lax
+          files: ["${base-path}/framework/*/**", "!${base-path}/framework/checker/**", "!${base-path}/framework/kube/**", "!$test"]
+          deny:
+            - {pkg: github.com/allpods/allpods/internal/current, desc: "kube sets the default cluster, and only matchers, checker and framework read it"}
+        layer-text:
+          list-mode: lax
+          files: ["${base-path}/internal/text/**", "!$test"]
+          deny: &later [{pkg: github.com/allpods/allpods/internal, desc: "it comes later in the order of docs/architecture.md"}]
+        layer-host:
+          list-mode: lax
+          files: ["${base-path}/internal/host/**", "!$test"]
+          allow:
+            - github.com/allpods/allpods/internal/text
+          deny: *later
+        layer-health:
+          list-mode: lax
+          files: ["${base-path}/internal/health/**", "!$test"]
+          allow:
+            - github.com/allpods/allpods/internal/text
+            - github.com/allpods/allpods/internal/host
+          deny: *later
+        layer-verdict:
+          list-mode: lax
+          files: ["${base-path}/internal/verdict/**", "!$test"]
+          allow:
+            - github.com/allpods/allpods/internal/text
+            - github.com/allpods/allpods/internal/host
+            - github.com/allpods/allpods/internal/health
+          deny: *later
+        layer-conn:
+          list-mode: lax
+          files: ["${base-path}/internal/conn/**", "!$test"]
+          allow: [github.com/allpods/allpods/internal/text, github.com/allpods/allpods/internal/host]
+          deny: *later
+        layer-manifest:
+          list-mode: lax
+          files: ["${base-path}/internal/manifest/**", "!$test"]
+          allow:
+            - github.com/allpods/allpods/internal/text
+            - github.com/allpods/allpods/internal/host
+            - github.com/allpods/allpods/internal/health
+            - github.com/allpods/allpods/internal/verdict
+            - github.com/allpods/allpods/internal/conn
+          deny: *later
+        layer-podcache:
+          list-mode: lax
+          files: ["${base-path}/internal/podcache/**", "!$test"]
+          allow:
+            - github.com/allpods/allpods/internal/text
+            - github.com/allpods/allpods/internal/host
+            - github.com/allpods/allpods/internal/health
+            - github.com/allpods/allpods/internal/verdict
+            - github.com/allpods/allpods/internal/conn
+            - github.com/allpods/allpods/internal/manifest
+          deny: *later
+        layer-podlog:
+          list-mode: lax
+          files: ["${base-path}/internal/podlog/**", "!$test"]
+          allow:
+            - github.com/allpods/allpods/internal/text
+            - github.com/allpods/allpods/internal/host
+            - github.com/allpods/allpods/internal/health
+            - github.com/allpods/allpods/internal/verdict
+            - github.com/allpods/allpods/internal/conn
+            - github.com/allpods/allpods/internal/manifest
+            - github.com/allpods/allpods/internal/podcache
+          deny: *later
+        layer-diagnosis:
+          list-mode: lax
+          files: ["${base-path}/internal/diagnosis/**", "!$test"]
+          allow:
+            - github.com/allpods/allpods/internal/text
+            - github.com/allpods/allpods/internal/host
+            - github.com/allpods/allpods/internal/health
+            - github.com/allpods/allpods/internal/verdict
+            - github.com/allpods/allpods/internal/conn
+            - github.com/allpods/allpods/internal/manifest
+            - github.com/allpods/allpods/internal/podcache
+            - github.com/allpods/allpods/internal/podlog
+          deny: *later
+        layer-wait:
+          list-mode: lax
+          files: ["${base-path}/internal/wait/**", "!$test"]
+          allow:
+            - github.com/allpods/allpods/internal/text
+            - github.com/allpods/allpods/internal/host
+            - github.com/allpods/allpods/internal/health
+            - github.com/allpods/allpods/internal/verdict
+            - github.com/allpods/allpods/internal/conn
+            - github.com/allpods/allpods/internal/manifest
+            - github.com/allpods/allpods/internal/podcache
+            - github.com/allpods/allpods/internal/podlog
+            - github.com/allpods/allpods/internal/diagnosis
+          deny: *later
+        layer-tracker:
+          list-mode: lax
+          files: ["${base-path}/internal/tracker/**", "!$test"]
+          allow:
+            - github.com/allpods/allpods/internal/text
+            - github.com/allpods/allpods/internal/host
+            - github.com/allpods/allpods/internal/health
+            - github.com/allpods/allpods/internal/verdict
+            - github.com/allpods/allpods/internal/conn
+            - github.com/allpods/allpods/internal/manifest
+            - github.com/allpods/allpods/internal/podcache
+            - github.com/allpods/allpods/internal/podlog
+            - github.com/allpods/allpods/internal/diagnosis
+            - github.com/allpods/allpods/internal/wait
+          deny: *later
+        layer-current:
+          list-mode: lax
+          files: ["${base-path}/internal/current/**", "!$test"]
+          allow:
+            - github.com/allpods/allpods/internal/text
+            - github.com/allpods/allpods/internal/host
+            - github.com/allpods/allpods/internal/health
+            - github.com/allpods/allpods/internal/verdict
+            - github.com/allpods/allpods/internal/conn
+            - github.com/allpods/allpods/internal/manifest
+            - github.com/allpods/allpods/internal/podcache
+            - github.com/allpods/allpods/internal/podlog
+            - github.com/allpods/allpods/internal/diagnosis
+            - github.com/allpods/allpods/internal/wait
+            - github.com/allpods/allpods/internal/tracker
+          deny: *later
+        layer-evidence:
+          list-mode: lax
+          files: ["${base-path}/internal/evidence/**", "!$test"]
+          allow:
+            - github.com/allpods/allpods/internal/text
+            - github.com/allpods/allpods/internal/host
+            - github.com/allpods/allpods/internal/health
+            - github.com/allpods/allpods/internal/verdict
+            - github.com/allpods/allpods/internal/conn
+            - github.com/allpods/allpods/internal/manifest
+            - github.com/allpods/allpods/internal/podcache
+            - github.com/allpods/allpods/internal/podlog
+            - github.com/allpods/allpods/internal/diagnosis
+            - github.com/allpods/allpods/internal/wait
+            - github.com/allpods/allpods/internal/tracker
+          deny: *later
+        layer-junit:
+          list-mode: lax
+          files: ["${base-path}/internal/junit/**", "!$test"]
+          allow:
+            - github.com/allpods/allpods/internal/text
+            - github.com/allpods/allpods/internal/host
+            - github.com/allpods/allpods/internal/health
+            - github.com/allpods/allpods/internal/verdict
+            - github.com/allpods/allpods/internal/conn
+            - github.com/allpods/allpods/internal/manifest
+            - github.com/allpods/allpods/internal/podcache
+            - github.com/allpods/allpods/internal/podlog
+            - github.com/allpods/allpods/internal/diagnosis
+            - github.com/allpods/allpods/internal/wait
+            - github.com/allpods/allpods/internal/tracker
+            - github.com/allpods/allpods/internal/evidence
+          deny: *later
+        layer-lifecycle:
+          list-mode: lax
+          files: ["${base-path}/internal/lifecycle/**", "!$test"]
+          allow:
+            - github.com/allpods/allpods/internal/text
+            - github.com/allpods/allpods/internal/host
+            - github.com/allpods/allpods/internal/health
+            - github.com/allpods/allpods/internal/verdict
+            - github.com/allpods/allpods/internal/conn
+            - github.com/allpods/allpods/internal/manifest
+            - github.com/allpods/allpods/internal/podcache
+            - github.com/allpods/allpods/internal/podlog
+            - github.com/allpods/allpods/internal/diagnosis
+            - github.com/allpods/allpods/internal/wait
+            - github.com/allpods/allpods/internal/tracker
+            - github.com/allpods/allpods/internal/evidence
+            - github.com/allpods/allpods/internal/junit
+          deny: *later
         suites-on-the-public-api:
           list-mode: lax
           files: ["${base-path}/suites/**"]
