@@ -12,6 +12,7 @@ import (
 
 	"github.com/allpods/allpods/framework/checker"
 	"github.com/allpods/allpods/framework/kube"
+	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/fakeapi"
 	. "github.com/allpods/allpods/matchers"
 )
@@ -209,4 +210,22 @@ func connect(api *fakeapi.Server, opts ...kube.Option) *kube.Cluster {
 		panic(err)
 	}
 	return cluster
+}
+
+func ExampleMatchState() {
+	given(pod("1", fakeapi.Unschedulable))
+	onTwoNodes := MatchState("ready pods on two nodes", func(state workload.State) (bool, error) {
+		nodes := map[string]bool{}
+		for _, pod := range state.Pods {
+			if pod.Standing == workload.Counted {
+				nodes[pod.Node] = true
+			}
+		}
+		return len(nodes) >= 2, nil
+	})
+	g.Expect(deploy).To(onTwoNodes.Now())
+	// Output:
+	// Deployment shop/web does not match "ready pods on two nodes": 1 of 2 ready
+	//   1 pod  Unschedulable: 0/3 nodes are available: 3 Insufficient cpu.    web-v1-1
+	//   1 pod  ready                                                          web-v1-0 (node-0)
 }
