@@ -45,7 +45,9 @@ type fakeDocker struct {
 
 var readyCluster = map[string]string{
 	"/api/v1/namespaces/default/serviceaccounts/default": `{}`,
-	"/api/v1/nodes": `{"items": [{"status": {"conditions": [{"type": "Ready", "status": "True"}]}}]}`,
+	"/api/v1/pods":        `{}`,
+	"/apis/batch/v1/jobs": `{}`,
+	"/api/v1/nodes":       `{"items": [{"status": {"conditions": [{"type": "Ready", "status": "True"}]}}]}`,
 	"/apis/discovery.k8s.io/v1/namespaces/kube-system/endpointslices": `{"items": [{"endpoints": [{}]}]}`,
 	"/api/v1/namespaces/kube-system/services/kube-dns":                `{}`,
 }

@@ -29,7 +29,7 @@ var (
 	errNotImported     = errors.New("after the import: build the image for the node's platform")
 )
 
-// load copies each image to the nodes that lack it.
+// load copies each image to the nodes that lack it, and then replaces what still runs an older build.
 func (c *cluster) load(ctx context.Context, images []image, say progress) error {
 	if len(images) == 0 {
 		return nil
@@ -47,6 +47,9 @@ func (c *cluster) load(ctx context.Context, images []image, say progress) error 
 	if err := onEach(ctx, stores, (*imageStore).refresh); err != nil {
 		return err
 	}
+	for _, s := range stores {
+		s.before = s.manifests
+	}
 	for _, img := range images {
 		lacking := slices.DeleteFunc(slices.Clone(stores), func(s *imageStore) bool { return s.hasExactly(img.tags) })
 		if len(lacking) == 0 {
@@ -58,7 +61,7 @@ func (c *cluster) load(ctx context.Context, images []image, say progress) error 
 			return fmt.Errorf("loading image %s: %w", img.source, err)
 		}
 	}
-	return nil
+	return c.replaceOldBuilds(ctx, newBuilds(images, stores), say)
 }
 
 func (c *cluster) loadOne(ctx context.Context, img image, stores []*imageStore) error {
@@ -98,6 +101,8 @@ type imageStore struct {
 	node   string
 	// manifests has the digest of each name's manifest. Once the kubelet can use an image, its ID is a name too.
 	manifests map[string]string
+	// before is what manifests was before this load.
+	before map[string]string
 }
 
 func (s *imageStore) ctr(ctx context.Context, input io.Reader, args ...string) (string, error) {

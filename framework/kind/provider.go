@@ -33,6 +33,7 @@ type Provider struct {
 	NodeImage string
 	// Images are loaded into every node that lacks them. Each is the name of an image in the container engine,
 	// or the path of an archive: one that starts with / or . or ends in .tar, .tar.gz or .tgz.
+	// Pods and Jobs that run an older build of one of them are replaced.
 	Images []string
 	// Reuse takes the cluster of that name if there is one, whoever made it, and leaves it running after Stop.
 	// By default, a name that is taken is an error.

@@ -28,7 +28,8 @@ type LogCollector interface {
 
 // ImageLoader is an [Instance] that can copy container images from this machine to its nodes.
 type ImageLoader interface {
-	// LoadImages blocks until every node has each image, given by name or as the path of an archive.
+	// LoadImages blocks until every node has each image, given by name or as the path of an archive,
+	// and the pods that ran an older build under one of those names have stopped.
 	LoadImages(ctx context.Context, images ...string) error
 }
 

@@ -134,6 +134,8 @@ func TestTwoClustersAtOnce(t *testing.T) {
 		again.expectRunning(t, "first")
 	})
 
+	t.Run("a reused cluster runs the new build", func(t *testing.T) { testNewBuild(t, reused, reusable) })
+
 	t.Run("a workload with a pod on a stopped node fails and names the node", func(t *testing.T) {
 		g := NewWithT(t)
 		g.Eventually(two.Client().CoreV1().Nodes().Get).WithArguments(t.Context(), worker, metav1.GetOptions{}).
