@@ -2,12 +2,17 @@ package kind
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"sync"
 	"time"
 
 	"al.essio.dev/pkg/shellescape"
+
+	"github.com/allpods/allpods/internal/lifecycle"
+	"github.com/allpods/allpods/internal/text"
 )
 
 const removeTimeout = 2 * time.Minute
@@ -35,12 +40,12 @@ func (c *cluster) Stop(ctx context.Context) error {
 	return publicError(c.remove(ctx))
 }
 
-// publicError is for each error that leaves this package.
+// publicError is for each error that leaves this package. It masks credentials.
 func publicError(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("kind: %w", err)
+	return text.Error(fmt.Errorf("kind: %w", err))
 }
 
 // remove outlasts ctx, which has often ended by the time of a clean-up.
@@ -70,7 +75,7 @@ func (c *cluster) Keep() (instructions string, err error) {
 		err = c.record.keep()
 	}
 	if err != nil {
-		return "", fmt.Errorf("kind: keeping cluster %s: %w", c.name, err)
+		return "", publicError(fmt.Errorf("keeping cluster %s: %w", c.name, err))
 	}
 	reach := "kind export kubeconfig --name " + c.name
 	if c.record != nil {
@@ -80,10 +85,15 @@ func (c *cluster) Keep() (instructions string, err error) {
 		c.name, reach, c.engine.removalCommand(c.name, nodes)), nil
 }
 
+// CollectLogs lets kind write to a private folder, so that dir never holds a credential, however the run ends.
 func (c *cluster) CollectLogs(ctx context.Context, dir string) error {
-	collect := task{Action: exportLogs, Engine: c.engine.name, Cluster: c.name, Path: dir}
-	if _, err := collect.run(ctx); err != nil {
-		return fmt.Errorf("kind: collecting the logs of cluster %s: %w", c.name, err)
+	raw, err := os.MkdirTemp("", "allpods-kind-logs-")
+	if err == nil {
+		_, err = task{Action: exportLogs, Engine: c.engine.name, Cluster: c.name, Path: raw}.run(ctx)
+		err = errors.Join(err, lifecycle.CopyLogs(dir, raw), os.RemoveAll(raw))
+	}
+	if err != nil {
+		return publicError(fmt.Errorf("collecting the logs of cluster %s: %w", c.name, err))
 	}
 	return nil
 }

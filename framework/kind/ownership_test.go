@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -106,6 +107,25 @@ func TestReuse(t *testing.T) {
 	f.Expect(f.failToStart(kind.Provider{Reuse: true, NodeImage: "other:1"})).
 		To(MatchError(ContainSubstring("it was made from another config or node image")))
 	f.Expect(f.containers()).To(HaveLen(1))
+}
+
+// The record is as the first release wrote it, for the default config and a node image of that name.
+func TestKeptClusterOfAnEarlierReleaseIsReused(t *testing.T) {
+	f := newFakeDocker(t)
+	f.addForeignCluster("old", "dev.allpods.owner=abcdefghij")
+	cache, err := os.UserCacheDir()
+	f.Expect(err).NotTo(HaveOccurred())
+	dir := filepath.Join(cache, "allpods/kind/abcdefghij")
+	f.Expect(os.MkdirAll(dir, 0o700)).To(Succeed())
+	const record = `{"version":1,"cluster":"old","engine":"first","config":"f5605817f4","kept":true}`
+	kubeconfig := `{current-context: old, contexts: [{name: old, context: {cluster: old}}], ` +
+		`clusters: [{name: old, cluster: {insecure-skip-tls-verify: true, server: "https://127.0.0.1:` + f.read("port") + `"}}]}`
+	f.Expect(os.WriteFile(filepath.Join(dir, "record.json"), []byte(record), 0o600)).To(Succeed())
+	f.Expect(os.WriteFile(filepath.Join(dir, "kubeconfig"), []byte(kubeconfig), 0o600)).To(Succeed())
+
+	f.Expect(f.start(kind.Provider{Name: "old", NodeImage: "node:1", Reuse: true}).Kubeconfig()).To(BeEquivalentTo(kubeconfig))
+	f.Expect(os.ReadFile(filepath.Join(dir, "record.json"))).To(BeEquivalentTo(record))
+	f.Expect(f.containers()).To(ConsistOf("old-control-plane"))
 }
 
 func TestReuseOfOthersClusters(t *testing.T) {

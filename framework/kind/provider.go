@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/allpods/allpods/framework/kube"
+	"github.com/allpods/allpods/internal/text"
 )
 
 // Provider creates kind clusters. The zero value gives one node of kind's default image.
@@ -44,7 +45,7 @@ type Provider struct {
 // progress to log, which may be nil. First it removes the clusters of runs that were killed.
 //
 // When it fails, or ctx ends first, it removes what it created. If there were nodes, their logs are kept,
-// and the error has a method LogDir() string that says where.
+// and the error has a method LogDir() string that says where. Credentials are masked in errors, progress and logs.
 //
 // The Instance is safe to share. It is a [kube.LogCollector] and a [kube.ImageLoader]. Its Stop finishes even if its
 // context has ended. One more method, called in place of Stop, leaves the cluster for good, and says how to reach
@@ -56,10 +57,13 @@ func (p Provider) Start(ctx context.Context, log io.Writer) (kube.Instance, erro
 		log = io.Discard
 	}
 	began := time.Now()
-	say := func(format string, args ...any) { _, _ = fmt.Fprintf(log, "kind: "+format+"\n", args...) }
+	say := func(format string, args ...any) {
+		_, _ = fmt.Fprintln(log, "kind:", text.Block(fmt.Sprintf(format, args...)))
+	}
+	concealProxies()
 	c, err := p.start(ctx, say)
 	if err != nil {
-		return nil, fmt.Errorf("kind: %w", err)
+		return nil, publicError(err)
 	}
 	say("cluster %s is ready after %s", c.name, time.Since(began).Round(100*time.Millisecond))
 	return c, nil
@@ -73,6 +77,7 @@ func (p Provider) start(ctx context.Context, say progress) (*cluster, error) {
 	if err != nil {
 		return nil, err
 	}
+	concealConfig(plan.config)
 	engine, err := findEngine(ctx)
 	if err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package kind
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -59,6 +60,9 @@ func work() error {
 	if err := json.NewDecoder(os.Stdin).Decode(&t); err != nil {
 		return fmt.Errorf("%s is for allpods' own use: unset it (%w)", workerEnv, err)
 	}
+	// A long line of a failure is cut in this process, so it must be masked here.
+	concealProxies()
+	concealConfig(cmp.Or(t.Config, &v1alpha4.Cluster{}))
 	withEngine := kindcluster.ProviderWithDocker()
 	if t.Engine == podman {
 		withEngine = kindcluster.ProviderWithPodman()

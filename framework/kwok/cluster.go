@@ -19,6 +19,7 @@ import (
 	"github.com/allpods/allpods/internal/conn"
 	"github.com/allpods/allpods/internal/host"
 	"github.com/allpods/allpods/internal/lifecycle"
+	"github.com/allpods/allpods/internal/text"
 )
 
 var errStopped = errors.New("the cluster has been stopped")
@@ -46,6 +47,7 @@ func (c *cluster) prepare(extraFlags []string) error {
 	if err != nil {
 		return err
 	}
+	text.ConcealObject(&corev1.Container{Args: extraFlags})
 	c.apiServerFlags = append(apiServerFlags(port), extraFlags...)
 	if c.dir, err = os.MkdirTemp("", "allpods-kwok-"); err != nil {
 		return err
@@ -127,13 +129,13 @@ func (c *cluster) Kubeconfig() []byte { return slices.Clone(c.kubeconfig) }
 
 func (c *cluster) RestartAPIServer(ctx context.Context) error {
 	if err := c.await(ctx, c.runAPIServer); err != nil {
-		return fmt.Errorf("kwok: restarting the API server: %w", err)
+		return text.Error(fmt.Errorf("kwok: restarting the API server: %w", err))
 	}
 	return nil
 }
 
 func (c *cluster) CollectLogs(_ context.Context, dir string) error {
-	if err := os.CopyFS(dir, os.DirFS(filepath.Join(c.dir, logFolder))); err != nil {
+	if err := lifecycle.CopyLogs(dir, filepath.Join(c.dir, logFolder)); err != nil {
 		return fmt.Errorf("kwok: saving the control plane's logs: %w", err)
 	}
 	return nil

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/allpods/allpods/framework/kube"
+	"github.com/allpods/allpods/internal/text"
 )
 
 const (
@@ -62,7 +63,7 @@ func (p Provider) Start(ctx context.Context, log io.Writer) (kube.Instance, erro
 		}
 	}()
 	if err := c.await(ctx, func(ctx context.Context) error { return c.start(ctx, p) }); err != nil {
-		return nil, fmt.Errorf("kwok: starting the cluster: %w", err)
+		return nil, text.Error(fmt.Errorf("kwok: starting the cluster: %w", err))
 	}
 	_, _ = fmt.Fprintf(log, "kwok: ready after %s\n", time.Since(began).Round(100*time.Millisecond))
 	started = true

@@ -5,17 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/allpods/allpods/internal/conn"
-	"github.com/allpods/allpods/internal/text"
+	"github.com/allpods/allpods/internal/manifest"
 )
 
 // A server that is still starting refuses and drops watches, and the lists are tiny, so this polls.
@@ -27,9 +25,13 @@ const (
 // Check returns nil, or what the cluster still lacks.
 type Check func(context.Context, kubernetes.Interface) error
 
-// Client returns a client with no rate limit for the current context of a kubeconfig file.
+// Client returns a client with no rate limit for the current context of a kubeconfig file, whose credentials it conceals.
 func Client(kubeconfig []byte) (kubernetes.Interface, error) {
-	config, err := clientcmd.RESTConfigFromKubeConfig(kubeconfig)
+	var config *rest.Config
+	file, err := manifest.ParseKubeconfig(kubeconfig)
+	if err == nil {
+		config, _, err = manifest.ClientConfig(file, "")
+	}
 	if err != nil {
 		return nil, fmt.Errorf("reading the cluster's kubeconfig: %w", err)
 	}
@@ -99,15 +101,4 @@ func checkReady(node *corev1.Node) error {
 		}
 	}
 	return nil
-}
-
-// Tail returns the last lines of a program's output, set off as a quotation for an error message.
-func Tail(output []byte) string {
-	const maxLines, maxLineLength = 20, 400
-	lines := slices.Collect(strings.Lines(strings.TrimSpace(text.Block(string(output)))))
-	var tail strings.Builder
-	for _, line := range lines[max(0, len(lines)-maxLines):] {
-		tail.WriteString("\n  | " + text.Clip(strings.TrimSuffix(line, "\n"), maxLineLength))
-	}
-	return tail.String()
 }
