@@ -27,7 +27,7 @@ func Provision(ctx context.Context, p kube.Provider, opts ...Option) []byte {
 }
 
 // Existing returns a provider for the cluster that is the current context of the kubeconfig file at that path.
-// The cluster is never removed and the file never written. An empty path is an error, not the user's own file.
+// The file is read once and never written, and the cluster never removed. An empty path is an error, not the user's own file.
 // Set-up fails if the cluster has not answered in 30 seconds.
 func Existing(kubeconfig string) kube.Provider { return existing(kubeconfig) }
 

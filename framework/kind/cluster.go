@@ -33,6 +33,9 @@ type cluster struct {
 
 func (c *cluster) Kubeconfig() []byte { return slices.Clone(c.kubeconfig) }
 
+// Reused lets a suite see that two of its providers have taken one cluster.
+func (c *cluster) Reused() bool { return c.reused }
+
 func (c *cluster) Stop(ctx context.Context) error {
 	if c.reused {
 		return nil

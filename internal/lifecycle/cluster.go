@@ -9,12 +9,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/allpods/allpods/internal/host"
 )
 
 // Instance is what a provider has started.
@@ -27,6 +29,9 @@ type Instance interface {
 type Connection interface {
 	WaitForAPI(context.Context) error
 	Apply(ctx context.Context, namespace string, paths ...string) error
+	Config() *rest.Config
+	// Kubeconfig returns the path of a file that has the connection's context and no other.
+	Kubeconfig() (string, error)
 	Close() error
 }
 
@@ -44,6 +49,7 @@ type Request struct {
 
 // Handle is how the process that started a cluster tells the others about it. It holds no credential.
 type Handle struct {
+	// Kubeconfig is a private file that nothing changes once the handle is out. Context overrules the suite's options, unless it is "".
 	Kubeconfig, Context, Name string
 	// RunDir is private to this run and this cluster, and shared by the run's processes.
 	RunDir string
@@ -71,9 +77,18 @@ type Cluster struct {
 	// released is set as Release returns.
 	released atomic.Bool
 
-	// mu is held throughout a start and a release.
+	// origin is set once the cluster is connected.
+	origin atomic.Pointer[origin]
+	// overridden is true if ALLPODS_KUBECONFIG has taken the provider's place.
+	overridden bool
+	// deadline ends all steps of the start.
+	deadline time.Time
+
+	// mu is held throughout each step of a start, and a release.
 	mu    sync.Mutex
 	state State
+	// runDirGuard removes the copy of the credentials if this process is killed. It may be nil.
+	runDirGuard *host.Group
 }
 
 func (c *Cluster) String() string {
@@ -88,7 +103,7 @@ func (c *Cluster) step(ctx context.Context, do func(*Cluster, context.Context) e
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	tooSlow := fmt.Errorf("not done after %s; framework.WithStartTimeout allows more", c.Timeout)
-	ctx, cancel := context.WithTimeoutCause(ctx, c.Timeout, tooSlow)
+	ctx, cancel := context.WithDeadlineCause(ctx, c.deadline, tooSlow)
 	defer cancel()
 	defer context.AfterFunc(c.ending, cancel)()
 	defer func() {
@@ -109,7 +124,7 @@ func (c *Cluster) step(ctx context.Context, do func(*Cluster, context.Context) e
 	return do(c, ctx)
 }
 
-// start brings the cluster up and applies its manifests.
+// start brings the cluster up, and connects to it without a request.
 func (c *Cluster) start(ctx context.Context) error {
 	instance, err := c.Start(ctx, c.Log)
 	if err != nil {
@@ -119,10 +134,12 @@ func (c *Cluster) start(ctx context.Context) error {
 		return fmt.Errorf("%s.Start returned neither an instance nor an error", c.Provider)
 	}
 	c.state.Instance = instance
-	if err := c.connect(); err != nil {
-		return err
-	}
-	if existing, ok := instance.(existing); ok {
+	return c.pin()
+}
+
+// install waits until the cluster answers, and applies its manifests.
+func (c *Cluster) install(ctx context.Context) error {
+	if existing, ok := c.state.Instance.(existing); ok {
 		// It is not starting up, so silence means a stale kubeconfig.
 		ctx, cancel := context.WithTimeout(ctx, existingTimeout)
 		defer cancel()
@@ -131,25 +148,6 @@ func (c *Cluster) start(ctx context.Context) error {
 		}
 	}
 	return Install(ctx, c.state.Connection, c.Manifests)
-}
-
-// connect completes the handle, and makes a connection from it.
-func (c *Cluster) connect() (err error) {
-	handle := &c.state.Handle
-	if handle.RunDir, err = os.MkdirTemp("", "allpods-run-"); err != nil {
-		return err
-	}
-	handle.Kubeconfig = filepath.Join(handle.RunDir, "kubeconfig")
-	if existing, ok := c.state.Instance.(existing); ok {
-		handle.Kubeconfig = existing.path
-	} else if err := os.WriteFile(handle.Kubeconfig, c.state.Instance.Kubeconfig(), 0o600); err != nil {
-		return err
-	}
-	connection, err := c.Connect(*handle)
-	if err == nil {
-		c.state.Connection = connection
-	}
-	return err
 }
 
 // Install waits for the API server, and applies manifests to the default namespace.

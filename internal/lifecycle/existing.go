@@ -46,7 +46,7 @@ func Existing(path string) (Instance, error) {
 }
 
 // applyOverride puts the cluster of ALLPODS_KUBECONFIG in the provider's place. Only a suite's first cluster may
-// fall back to the current context: two clusters that were secretly one could pass a test that should fail.
+// do without a context of its name.
 func (c *Cluster) applyOverride(first bool) error {
 	path := os.Getenv("ALLPODS_KUBECONFIG")
 	if path == "" {
@@ -56,15 +56,12 @@ func (c *Cluster) applyOverride(first bool) error {
 	if err != nil {
 		return fmt.Errorf("ALLPODS_KUBECONFIG: %w", err)
 	}
-	override := instance.(existing)
-	chosen := override.config.CurrentContext
-	if _, named := override.config.Contexts[c.Name]; named && c.Name != "" {
-		chosen, c.state.Handle.Context = c.Name, c.Name
+	if _, named := instance.(existing).config.Contexts[c.Name]; named && c.Name != "" {
+		c.state.Handle.Context = c.Name
 	} else if !first {
 		return fmt.Errorf("ALLPODS_KUBECONFIG: %s has no context named %q: add one for %s", path, c.Name, c)
 	}
-	_, _ = fmt.Fprintf(c.Log, "allpods: ALLPODS_KUBECONFIG is set: using context %q of %s. Skipping %s: no cluster is created or removed, and no image is loaded.\n",
-		chosen, path, c.Provider)
-	c.Start = func(context.Context, io.Writer) (Instance, error) { return override, nil }
+	c.overridden = true
+	c.Start = func(context.Context, io.Writer) (Instance, error) { return instance, nil }
 	return nil
 }

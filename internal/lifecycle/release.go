@@ -68,6 +68,9 @@ func (c *Cluster) Release() (instructions string, err error) {
 	if c.Released() || instance == nil {
 		return "", nil
 	}
+	if c.runDirGuard != nil {
+		defer c.runDirGuard.Release()
+	}
 	if c.state.Connection != nil {
 		defer func() { err = errors.Join(err, c.state.Connection.Close()) }()
 	}

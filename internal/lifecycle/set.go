@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -46,8 +47,14 @@ func (s *Set) Add(r Request) (*Cluster, error) {
 // Start starts clusters of the set side by side, and applies their manifests. One failure ends the other starts.
 // Whatever it returns, each cluster is still to be released.
 func (s *Set) Start(ctx context.Context, clusters []*Cluster) ([]Handle, error) {
-	if err := sideBySide(ctx, clusters, (*Cluster).start); err != nil {
-		return nil, err
+	for _, c := range clusters {
+		c.deadline = time.Now().Add(c.Timeout)
+	}
+	// Nothing is applied to any cluster before all are known to be the right ones.
+	for _, step := range []func(*Cluster, context.Context) error{(*Cluster).start, s.checkDistinct, (*Cluster).install} {
+		if err := sideBySide(ctx, clusters, step); err != nil {
+			return nil, err
+		}
 	}
 	handles := make([]Handle, len(clusters))
 	for i, c := range clusters {
