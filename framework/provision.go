@@ -88,11 +88,12 @@ func (r request) register() *lifecycle.Cluster {
 // tearDown is the clean-up node of a cluster.
 func tearDown(ctx context.Context, c *lifecycle.Cluster, s settings) {
 	attachSetUpEvidence(ctx, c, s)
+	wrongImage := c.CheckImages(ctx)
 	instructions, err := c.Release()
 	if instructions != "" {
 		announce("kept "+c.String(), instructions)
 	}
-	must(err)
+	must(errors.Join(wrongImage, err))
 }
 
 // releaseLate removes a cluster from outside any node, unless its clean-up node has.

@@ -29,6 +29,8 @@ type cluster struct {
 	// record is nil for a cluster that was not created here.
 	record  *record
 	removed bool
+	// loads has the last load of each image's name.
+	loads map[string]builds
 }
 
 func (c *cluster) Kubeconfig() []byte { return slices.Clone(c.kubeconfig) }

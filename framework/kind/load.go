@@ -61,7 +61,9 @@ func (c *cluster) load(ctx context.Context, images []image, say progress) error 
 			return fmt.Errorf("loading image %s: %w", img.source, err)
 		}
 	}
-	return c.replaceOldBuilds(ctx, newBuilds(images, stores), say)
+	b := newBuilds(images, stores)
+	c.remember(b)
+	return c.replaceOldBuilds(ctx, b, say)
 }
 
 func (c *cluster) loadOne(ctx context.Context, img image, stores []*imageStore) error {

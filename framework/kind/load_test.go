@@ -3,6 +3,7 @@ package kind_test
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -25,6 +26,22 @@ func TestImageIsLoadedOnlyWhenTheNodeLacksIt(t *testing.T) {
 	rebuilt := f.build("2")
 	f.Expect(loader.LoadImages(t.Context(), "app:dev")).To(Succeed())
 	f.Expect(f.read("imported.tar")).To(BeEquivalentTo(rebuilt))
+}
+
+func TestPullOverALoadedImageIsFound(t *testing.T) {
+	f := newFakeDocker(t)
+	f.build("1")
+	checker := f.start(kind.Provider{Name: "a", Images: []string{"app:dev"}}).(interface{ CheckImages(context.Context) error })
+	f.Expect(checker.CheckImages(t.Context())).To(Succeed())
+
+	const images, other = "a-control-plane.images", "docker.io/library/app:dev type sha256:2\n"
+	const pulled = other + "docker.io/library/app@sha256:2 type sha256:2\n"
+	f.write(images, other)
+	f.Expect(checker.CheckImages(t.Context())).To(Succeed(), "the suite has imported another build itself")
+	f.write(images, pulled+f.read("image.id")+" type sha256:2\n")
+	f.Expect(checker.CheckImages(t.Context())).To(Succeed(), "the registry has the same build")
+	f.write(images, pulled)
+	f.Expect(checker.CheckImages(t.Context())).To(MatchError(ContainSubstring("has pulled docker.io/library/app:dev from a registry")))
 }
 
 func TestCompressedArchive(t *testing.T) {

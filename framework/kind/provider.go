@@ -101,7 +101,7 @@ func (p Provider) start(ctx context.Context, say progress) (*cluster, error) {
 	}
 	records.sweep(ctx, engine, say)
 
-	c := &cluster{name: plan.config.Name, engine: engine, reused: p.Reuse}
+	c := &cluster{name: plan.config.Name, engine: engine, reused: p.Reuse, loads: map[string]builds{}}
 	nodes, err := engine.nodes(ctx, c.name)
 	switch {
 	case err != nil:

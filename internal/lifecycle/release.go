@@ -12,6 +12,8 @@ import (
 const (
 	// StopTimeout bounds the removal of a cluster.
 	StopTimeout = 3 * time.Minute
+	// checkTimeout bounds the last look at a cluster's images.
+	checkTimeout = 30 * time.Second
 	// failedFile in a run's folder tells the process that started the cluster that a spec failed in some process.
 	failedFile = "failed"
 
@@ -53,6 +55,19 @@ func (c *Cluster) EndSetUp() (state State, failed bool) {
 }
 
 func (c *Cluster) setUpFailed() bool { return !c.Joined.Load() || c.LaterStepFailed.Load() }
+
+// CheckImages returns an error if the provider knows that pods ran other images than those it loaded.
+func (c *Cluster) CheckImages(ctx context.Context) error {
+	c.mu.Lock()
+	checker, ok := c.state.Instance.(interface{ CheckImages(context.Context) error })
+	c.mu.Unlock()
+	if !ok {
+		return nil
+	}
+	ctx, cancel := CleanUpContext(ctx, checkTimeout)
+	defer cancel()
+	return checker.CheckImages(ctx)
+}
 
 // Released reports whether a call of Release has returned.
 func (c *Cluster) Released() bool { return c.released.Load() }

@@ -2,6 +2,7 @@ package wiring_test
 
 import (
 	"context"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -97,6 +98,30 @@ func TestKilledRunLeavesNoCopyOfTheKubeconfig(t *testing.T) {
 	c.signalAt("here", os.Kill)
 	c.wait(-1)
 	c.Eventually(filepath.Glob, patience).WithArguments(c.path("tmp/*/kubeconfig")).Should(BeEmpty())
+}
+
+// overwritten is a provider that, as kind's can, finds at the end that its pods ran another image.
+type overwritten struct{ kube.Instance }
+
+func (overwritten) CheckImages(context.Context) error {
+	return errors.New("a node has pulled the image")
+}
+
+func (overwritten) Start(ctx context.Context, log io.Writer) (kube.Instance, error) {
+	instance, err := lender{}.Start(ctx, log)
+	return overwritten{instance}, err
+}
+
+func TestSuiteOnAnotherImageFails(t *testing.T) {
+	if inChild() {
+		framework.Bootstrap(overwritten{})
+		It("passes", func() {})
+		framework.Run(t, "child")
+		return
+	}
+	c := newChild(t)
+	c.Expect(c.run(1)).To(ContainSubstring("a node has pulled the image"))
+	c.expectNoLeak()
 }
 
 // reuser is a provider that, as kind's does with Reuse, may return a cluster that another has returned too.
