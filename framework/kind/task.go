@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"github.com/allpods/allpods/internal/host"
+	"github.com/allpods/allpods/internal/lifecycle"
 )
 
 // run returns the task's result once a worker has done it, or an error once it has been killed because ctx ended.
@@ -24,7 +25,7 @@ func (t task) run(ctx context.Context) ([]byte, error) {
 	if err := cmp.Or(context.Cause(ctx), selfErr, inputErr); err != nil {
 		return nil, err
 	}
-	var stdout bytes.Buffer
+	var stdout, stderr bytes.Buffer
 	cmd := exec.Command(self)
 	cmd.Env = append(append(os.Environ(), t.env...), workerEnv+"=1")
 	cmd.Stdin, cmd.Stdout = bytes.NewReader(input), &stdout
@@ -54,16 +55,17 @@ func (t task) run(ctx context.Context) ([]byte, error) {
 	}
 	spare := context.AfterFunc(ctx, kill)
 
-	for lines := bufio.NewScanner(progress); lines.Scan() && t.onLine != nil; {
+	for lines := bufio.NewScanner(io.TeeReader(progress, &stderr)); lines.Scan() && t.onLine != nil; {
 		t.onLine(strings.TrimSpace(lines.Text()))
 	}
-	_, _ = io.Copy(io.Discard, progress) // the exit status says more than a broken pipe
+	_, _ = io.Copy(&stderr, progress) // the exit status says more than a broken pipe
 	exit := cmd.Wait()
 	if !spare() {
 		return nil, context.Cause(ctx)
 	}
 	if exit != nil {
-		return nil, errors.New(cmp.Or(strings.TrimSpace(stdout.String()), "the process that runs kind: "+exit.Error()))
+		crash := "the process that runs kind: " + exit.Error() + lifecycle.Tail(stderr.Bytes())
+		return nil, errors.New(cmp.Or(strings.TrimSpace(stdout.String()), crash))
 	}
 	succeeded = true
 	group.Release() // the engine's helpers, such as a port forwarder, may be in the group
