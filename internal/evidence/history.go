@@ -134,21 +134,27 @@ func (h *history) snapshot() (lanes []lane, full bool) {
 // watchPods feeds the history from one watch until ctx ends. Without access to pods, it stays empty.
 func (h *history) watchPods(ctx context.Context, cluster *podcache.Cluster, namespace string) {
 	source := cache.NewListWatchFromClient(cluster.Client().CoreV1().RESTClient(), "pods", namespace, fields.Everything())
-	cache.NewReflector(source, &corev1.Pod{}, historyStore{h}, 0).RunWithContext(conn.Quiet(ctx))
+	cache.NewReflector(source, &corev1.Pod{}, historyStore{h, cluster}, 0).RunWithContext(conn.Quiet(ctx))
 }
 
 // historyStore lets a reflector write to a history. The reflector passes it nothing but pods.
-type historyStore struct{ *history }
+// The cluster is told of each too, so that a crash between two waits counts against the pod's replacement.
+type historyStore struct {
+	*history
+	cluster *podcache.Cluster
+}
 
 func (s historyStore) Add(object any) error { return s.Update(object) }
 func (historyStore) Resync() error          { return nil }
 
 func (s historyStore) Update(object any) error {
+	s.cluster.NotePod(object.(*corev1.Pod))
 	s.see(verdict.Diagnose(object.(*corev1.Pod), nil, nil), time.Now())
 	return nil
 }
 
 func (s historyStore) Delete(object any) error {
+	s.cluster.NotePod(object.(*corev1.Pod))
 	s.end(func(uid types.UID) bool { return uid == object.(*corev1.Pod).UID }, time.Now())
 	return nil
 }
