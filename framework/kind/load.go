@@ -147,13 +147,19 @@ func (s *imageStore) add(ctx context.Context, img image) error {
 		_, err := s.ctr(ctx, archive, "import", "--snapshotter="+snapshotter[1], "-")
 		return err
 	})
-	for name := range img.tags {
-		if err == nil && img.alias != "" && img.alias != name {
-			_, err = s.ctr(ctx, nil, "tag", "--force", name, img.alias)
-		}
-	}
 	if err != nil {
 		return err
+	}
+	for name := range img.tags {
+		// containerd gives an image its ID as a name only if it lacks this label, which an import keeps from the last
+		// build. This fails if nothing was imported, and await says why.
+		_, _ = s.ctr(ctx, nil, "label", name, "io.cri-containerd.image=")
+		if img.alias == "" || img.alias == name {
+			continue
+		}
+		if _, err := s.ctr(ctx, nil, "tag", "--force", name, img.alias); err != nil {
+			return err
+		}
 	}
 	return s.await(ctx, img.tags)
 }
