@@ -10,6 +10,7 @@ import (
 	"github.com/allpods/allpods/internal/evidence"
 	"github.com/allpods/allpods/internal/lifecycle"
 	"github.com/allpods/allpods/internal/podcache"
+	"github.com/allpods/allpods/internal/wait"
 )
 
 var (
@@ -55,7 +56,9 @@ func (u *usedClusters) add(c *usedCluster) (remove func()) {
 		restoreDefault = kube.SetDefault(c.cluster)
 	}
 	u.list = append(u.list, c)
+	stopWatching := wait.WatchOperators(podcache.ClusterOf(c.cluster), c.evidenceFrom)
 	return func() {
+		stopWatching()
 		u.mu.Lock()
 		defer u.mu.Unlock()
 		restoreDefault()

@@ -3,6 +3,7 @@ package matchers
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -41,7 +42,7 @@ func (c check) word(session *wait.Session, failure *wait.Failure) string {
 		details += c.details()
 	}
 	if failure == nil {
-		return headline("%s %s, and should not: %s", state.Subject, c.holds, summary) + details
+		return shortened(headline("%s %s, and should not: %s", state.Subject, c.holds, summary) + details)
 	}
 	if failure.Why != "" {
 		summary = strings.TrimSpace(summary + " (" + failure.Why + ")")
@@ -49,7 +50,19 @@ func (c check) word(session *wait.Session, failure *wait.Failure) string {
 	if errors.Is(failure, wait.ErrGaveUp) && c.canGiveUp {
 		details += "\n  to turn off giving up early, use .WithoutFailFast()"
 	}
-	return headline("%s %s: %s", state.Subject, c.fails, summary) + details
+	return shortened(headline("%s %s: %s", state.Subject, c.fails, summary) + details)
+}
+
+// A message has at most 25 lines. Its cause stands at the top, and what a Gomega matcher expected at the end.
+const headLines, tailLines = 16, 8
+
+func shortened(message string) string {
+	lines := strings.Split(message, "\n")
+	extra := len(lines) - headLines - tailLines
+	if extra <= 1 {
+		return message
+	}
+	return strings.Join(slices.Replace(lines, headLines, headLines+extra, fmt.Sprintf("  ... %s left out", text.Count(extra, "line"))), "\n")
 }
 
 func headline(format, subject, verdict, summary string) string {

@@ -5,7 +5,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/allpods/allpods/internal/diagnosis"
 	"github.com/allpods/allpods/internal/manifest"
+	"github.com/allpods/allpods/internal/podcache"
 	"github.com/allpods/allpods/internal/text"
 )
 
@@ -14,10 +16,12 @@ import (
 //
 // Everything is read and checked first, so a broken manifest applies nothing. Namespaces and CRDs then go first,
 // and the CRDs are awaited. Errors that pass, such as a webhook that is still starting, are retried for at most
-// the cluster's timeout (see [WithTimeout]). Apply blocks until every object is stored, but not for any pod.
+// the cluster's timeout (see [WithTimeout]), or 45s if the webhook's pods are in a crash loop.
+// Apply blocks until every object is stored, but not for any pod.
 // If it stops half-way, its error lists what was stored. No error quotes a Secret's data or an env value.
 func (c *Cluster) Apply(ctx context.Context, namespace string, paths ...string) error {
-	return text.Error(manifest.Apply(ctx, c.conn(), namespace, paths...))
+	blame := diagnosis.NewWebhookBlame(ctx, podcache.ClusterOf(c))
+	return text.Error(blame.Explain(manifest.Apply(ctx, c.conn(), blame.MayHeal, namespace, paths...)))
 }
 
 // WaitForAPI blocks until the API server is ready and accepts the credentials, for at most the cluster's
@@ -38,5 +42,6 @@ func (c *Cluster) WaitForAPIService(ctx context.Context, name string) error {
 // cluster without the webhook admits it too. A request that reached no verdict, such as one whose webhook could not
 // be called, is repeated without asking answered. The probe is not modified; its namespace defaults to "default".
 func (c *Cluster) WaitForWebhook(ctx context.Context, probe runtime.Object, answered func(runtime.Object, error) bool) error {
-	return text.Error(manifest.WaitForWebhook(ctx, c.conn(), probe, answered))
+	blame := diagnosis.NewWebhookBlame(ctx, podcache.ClusterOf(c))
+	return text.Error(blame.Explain(manifest.WaitForWebhook(ctx, c.conn(), blame.MayHeal, probe, answered)))
 }

@@ -10,11 +10,11 @@ import (
 	"github.com/allpods/allpods/internal/text"
 )
 
-// A message stays near 25 lines whatever the number of pods.
+// A message stays within 25 lines whatever the number of pods.
 const (
 	maxProblems   = 4
-	maxPodLines   = 17
-	maxTextLength = 500
+	maxLines      = 19
+	maxTextLength = 700
 	// namesColumn is as far right as pod names are aligned. After a longer cause they get a line of their own.
 	namesColumn = 90
 )
@@ -49,25 +49,42 @@ func (s State) String() string {
 	return text.Line(fmt.Sprintf("%s %s: %s", s.Subject, verdict, s.Summary())) + s.Details()
 }
 
-// Details returns indented lines, each after a newline: the problems, then like pods grouped, the gravest first.
-// Text from the cluster is made safe for terminals and CI logs.
+// Details returns indented lines, each after a newline. The likeliest cause comes first: a failing operator, a crash of a
+// pod that is gone, a pod in trouble, or else the first problem. Like pods are grouped. Text from the cluster is made
+// safe for terminals and CI logs.
 func (s State) Details() string {
-	var lines, consequences []string
-	rolling := slices.ContainsFunc(s.Pods, func(pod PodState) bool { return pod.Standing == Outdated })
-	for _, problem := range s.Problems[:min(len(s.Problems), maxProblems)] {
-		switch {
-		case problem.Reason == "Surplus" && rolling: // that is the rollout's surge
-		case problem.Reason == "Surplus" || problem.Reason == "Missing" || problem.Reason == "MissingOrdinals":
-			consequences = append(consequences, "  "+clip(problem.Message))
-		default:
-			lines = append(lines, "  "+clip(problem.Message))
-		}
+	leading, others, consequences := s.problemLines()
+	groups := groupPods(s.Pods)
+	pods := podLines(groups, maxLines-len(leading)-len(others)-len(consequences))
+	if len(pods) > 0 && gravity(groups[0][0]) >= grave && !slices.ContainsFunc(s.Problems, func(c Cause) bool { return c.Reason == "BlockedRollout" }) {
+		leading, pods = append(leading, pods[0]...), pods[1:]
 	}
-	lines = slices.Concat(lines, podLines(groupPods(s.Pods)), consequences)
+	lines := slices.Concat(leading, others, slices.Concat(pods...), consequences)
 	if s.RevisionUnchecked {
 		lines = append(lines, "  the revision of its pods was not checked: its kind has no marker, and no kube.WithKind rule")
 	}
 	return strings.Join(append([]string{""}, lines...), "\n")
+}
+
+// problemLines sorts the problems into those that come before any pod, those that only follow from the pods, and the rest.
+func (s State) problemLines() (leading, others, consequences []string) {
+	rolling := slices.ContainsFunc(s.Pods, func(pod PodState) bool { return pod.Standing == Outdated })
+	for _, problem := range s.Problems {
+		line := "  " + clip(problem.Message)
+		switch {
+		case problem.Reason == "Surplus" && rolling: // that is the rollout's surge
+		case problem.Reason == "Surplus" || problem.Reason == "Missing" || problem.Reason == "MissingOrdinals":
+			consequences = append(consequences, line)
+		case (problem.Reason == "OperatorFailing" || problem.Reason == "Evicted" || problem.ExitReason != "") && len(leading) < maxProblems:
+			leading = slices.Concat(leading, []string{line}, logLines(problem))
+		case !slices.Contains(others, line):
+			others = append(others, line)
+		}
+	}
+	if extra := len(others) - maxProblems; extra > 0 {
+		others = append(others[:maxProblems], fmt.Sprintf("  and %s more", text.Count(extra, "problem")))
+	}
+	return leading, others, consequences[:min(len(consequences), 2)]
 }
 
 // groupPods puts like pods together. Restart counts and messages differ between them, so one speaks for all.
@@ -96,28 +113,37 @@ func groupPods(pods []PodState) [][]PodState {
 	}
 	order := []Standing{Unready, Unsteady, Terminating, Orphaned, Surplus, Outdated, Finished, Counted}
 	slices.SortStableFunc(groups, func(a, b []PodState) int {
-		return cmp.Or(cmp.Compare(slices.Index(order, a[0].Standing), slices.Index(order, b[0].Standing)),
-			cmp.Compare(gravity(b[0].Cause), gravity(a[0].Cause)))
+		return cmp.Or(cmp.Compare(gravity(b[0]), gravity(a[0])), cmp.Compare(slices.Index(order, a[0].Standing), slices.Index(order, b[0].Standing)))
 	})
 	return groups
 }
 
-// gravity puts a crash before a failing pull, and both before what waits for something or is only starting.
-func gravity(c Cause) int {
-	switch {
+// grave is the gravity from which a pod is likelier to be the cause than any problem.
+const grave = 3
+
+// gravity puts a crash before a failing pull, both before what waits for something, and that before what is only starting.
+func gravity(pod PodState) int {
+	switch c := pod.Cause; {
+	case pod.Standing == Finished && (c.ExitReason != "" || c.Reason == "Evicted"):
+		return grave
+	case pod.Standing != Unready && pod.Standing != Unsteady:
+		return 0
 	case c.ExitReason != "" || c.Reason == "InvalidImageName":
-		return 4
+		return grave + 3
 	case strings.Contains(c.Reason, "Image"):
-		return 3
+		return grave + 2
 	case strings.Contains(c.Reason, "Gate"):
 		return 1
-	case slices.Contains([]string{"", "Pending", "ContainerCreating", "PodInitializing", "Initializing", "NotReady"}, c.Reason):
+	case slices.Contains([]string{"", "Pending", "ContainerCreating", "PodInitializing", "Initializing", "Replacement"}, c.Reason):
 		return 0
+	case c.Reason == "NotReady":
+		return grave
 	}
-	return 2
+	return grave + 1
 }
 
-func podLines(groups [][]PodState) []string {
+// podLines returns a block of lines for each group, as far as there is room. The first always has it.
+func podLines(groups [][]PodState, room int) [][]string {
 	countWidth, width := len("2 pods"), 0
 	for _, group := range groups {
 		countWidth = max(countWidth, len(text.Count(len(group), "pod")))
@@ -127,15 +153,16 @@ func podLines(groups [][]PodState) []string {
 			width = max(width, n)
 		}
 	}
-	var lines []string
+	var blocks [][]string
 	for i, group := range groups {
 		block := groupLines(group, groupLabel(group, countWidth), width)
-		if len(lines)+len(block) > maxPodLines {
-			return append(lines, fmt.Sprintf("  and %s more", text.Count(len(slices.Concat(groups[i:]...)), "pod")))
+		room -= len(block)
+		if room < 1 && i > 0 {
+			return append(blocks, []string{fmt.Sprintf("  and %s more", text.Count(len(slices.Concat(groups[i:]...)), "pod"))})
 		}
-		lines = append(lines, block...)
+		blocks = append(blocks, block)
 	}
-	return lines
+	return blocks
 }
 
 func groupLabel(group []PodState, countWidth int) string {
@@ -157,13 +184,20 @@ func groupLines(group []PodState, label string, width int) []string {
 		}
 	}
 	named := clip(text.FirstFew(names, len(names)))
-	lines := []string{fmt.Sprintf("  %-*s    %s", width, label, named)}
 	if utf8.RuneCountInString(label) > width {
-		lines = []string{"  " + label, "      " + named}
+		return slices.Concat([]string{"  " + label}, logLines(group[0].Cause), []string{"      " + named})
 	}
-	cause := group[0].Cause
-	lead := "last log lines:"
-	for _, line := range cause.Log {
+	return append([]string{fmt.Sprintf("  %-*s    %s", width, label, named)}, logLines(group[0].Cause)...)
+}
+
+// logLines returns the lines of a cause's Log and Hint.
+func logLines(cause Cause) []string {
+	var lines []string
+	log, lead := cause.Log, "last log lines:"
+	if len(log) > 0 && log[len(log)-1] == "..." {
+		log, lead = log[:len(log)-1], "from its log:"
+	}
+	for _, line := range log {
 		lines = append(lines, fmt.Sprintf("      %-15s | %s", lead, clip(line)))
 		lead = ""
 	}

@@ -84,6 +84,24 @@ func (c *Conn) Mapper(ctx context.Context) (meta.RESTMapper, error) {
 	return restmapper.NewDiscoveryRESTMapper(served.groups), nil
 }
 
+// NamespacedResources returns those that can be listed, in their preferred versions, as far as discovery answers.
+func (c *Conn) NamespacedResources(ctx context.Context) []Resource {
+	served, err := c.discover(ctx)
+	if err != nil {
+		return nil
+	}
+	var resources []Resource
+	for _, group := range served.groups {
+		version := schema.GroupVersion{Group: group.Group.Name, Version: group.Group.PreferredVersion.Version}
+		for _, api := range group.VersionedResources[version.Version] {
+			if api.Namespaced && slices.Contains(api.Verbs, "list") {
+				resources = append(resources, Resource{GroupVersionResource: version.WithResource(api.Name), Kind: api.Kind, Namespaced: true})
+			}
+		}
+	}
+	return resources
+}
+
 // Resolve finds the resource of an address. Nothing is cached, since suites install and replace CRDs.
 func (c *Conn) Resolve(ctx context.Context, address Address) (Resource, error) {
 	for resource, short := range shortNames {

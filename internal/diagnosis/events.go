@@ -3,6 +3,7 @@
 package diagnosis
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,6 +58,17 @@ func (f *Fetcher) Sharpen(ctx context.Context, c *conn.Conn, snapshot verdict.Sn
 	return state
 }
 
+// Warnings returns those of one object of any kind.
+func Warnings(ctx context.Context, c *conn.Conn, object *verdict.Controller) []workload.Cause {
+	var f Fetcher
+	namespace := eventNamespace(object.Namespace)
+	f.fetch(ctx, c, []string{namespace}, nil)
+	return verdict.WarningsOf(object, f.events[namespace])
+}
+
+// eventNamespace returns where the events of an object are, which for a cluster-scoped one is "default".
+func eventNamespace(namespace string) string { return cmp.Or(namespace, metav1.NamespaceDefault) }
+
 func involved(state verdict.State) (namespaces, nodes []string) {
 	inNamespaces, onNodes := sets.New[string](), sets.New[string]()
 	for _, pod := range state.Pods {
@@ -65,9 +77,9 @@ func involved(state verdict.State) (namespaces, nodes []string) {
 			onNodes.Insert(pod.Node)
 		}
 	}
-	if state.HasProblem(verdict.Unexplained) {
-		for _, controller := range state.Controllers {
-			inNamespaces.Insert(controller.Namespace)
+	for _, controller := range state.Controllers {
+		if !state.Running {
+			inNamespaces.Insert(eventNamespace(controller.Namespace))
 		}
 	}
 	return sets.List(inNamespaces.Delete("")), sets.List(onNodes.Delete(""))

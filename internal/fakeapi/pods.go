@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/utils/ptr"
 )
 
@@ -97,8 +98,10 @@ func Unschedulable(p *corev1.Pod) {
 
 // Warning returns a warning event about an object.
 func Warning(about Object, reason, message string) *corev1.Event {
+	kinds, _, _ := scheme.Scheme.ObjectKinds(about)
 	return &corev1.Event{
-		ObjectMeta: Meta(about.GetName()+"."+reason, nil), InvolvedObject: corev1.ObjectReference{UID: about.GetUID()},
-		Type: corev1.EventTypeWarning, Reason: reason, Message: message,
+		ObjectMeta:     Meta(about.GetName()+"."+reason, nil),
+		InvolvedObject: corev1.ObjectReference{Kind: kinds[0].Kind, Namespace: Namespace, Name: about.GetName(), UID: about.GetUID()},
+		Type:           corev1.EventTypeWarning, Reason: reason, Message: message,
 	}
 }

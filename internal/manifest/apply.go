@@ -22,7 +22,8 @@ import (
 
 // Apply reads the manifests in files and folders, checks every object, defines namespaces and CRDs, and stores the rest,
 // within the cluster's timeout. Objects that name no namespace go to namespace, or to "default" if that is "".
-func Apply(ctx context.Context, c *conn.Conn, namespace string, paths ...string) error {
+// mayHeal may rule out an error that would be retried.
+func Apply(ctx context.Context, c *conn.Conn, mayHeal func(error) bool, namespace string, paths ...string) error {
 	if isContent(namespace) {
 		return errContent
 	}
@@ -38,7 +39,7 @@ func Apply(ctx context.Context, c *conn.Conn, namespace string, paths ...string)
 	for _, object := range objects {
 		text.ConcealObject(object.Object)
 	}
-	a := applier{conn: c, namespace: namespace, plan: newPlan(objects, cmp.Or(namespace, metav1.NamespaceDefault)), usable: map[string]bool{}}
+	a := applier{conn: c, mayHeal: mayHeal, namespace: namespace, plan: newPlan(objects, cmp.Or(namespace, metav1.NamespaceDefault)), usable: map[string]bool{}}
 	if err := a.check(ctx); err != nil {
 		return fmt.Errorf("nothing was applied: %w", err)
 	}
@@ -55,7 +56,8 @@ func Apply(ctx context.Context, c *conn.Conn, namespace string, paths ...string)
 
 // applier is one call of Apply.
 type applier struct {
-	conn *conn.Conn
+	conn    *conn.Conn
+	mayHeal func(error) bool
 	// namespace is the one that the caller gave, which may be "".
 	namespace string
 	plan      plan
@@ -71,7 +73,8 @@ type applier struct {
 // each calls step for the objects, in rounds, until it has succeeded for all. An object that has to wait
 // does not hold up those after it, which may be what it waits for.
 func (a *applier) each(ctx context.Context, objects []Object, step func(context.Context, Object) error) error {
-	return conn.Retry(ctx, mayPass, func(ctx context.Context) (err error) {
+	retryable := func(err error) bool { return mayPass(err) && a.mayHeal(err) }
+	return conn.Retry(ctx, retryable, func(ctx context.Context) (err error) {
 		if a.mapper == nil {
 			if a.mapper, err = a.conn.Mapper(ctx); err != nil {
 				return err

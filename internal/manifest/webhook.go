@@ -18,7 +18,7 @@ import (
 )
 
 // WaitForWebhook creates probe as a dry run until answered accepts the admitted object or the refusal.
-func WaitForWebhook(ctx context.Context, c *conn.Conn, probe runtime.Object, answered func(runtime.Object, error) bool) error {
+func WaitForWebhook(ctx context.Context, c *conn.Conn, mayHeal func(error) bool, probe runtime.Object, answered func(runtime.Object, error) bool) error {
 	if value := reflect.ValueOf(probe); value.Kind() != reflect.Pointer || value.IsNil() {
 		return errors.New("WaitForWebhook needs a probe: a pointer to an object that the webhook refuses or changes")
 	}
@@ -31,7 +31,10 @@ func WaitForWebhook(ctx context.Context, c *conn.Conn, probe runtime.Object, ans
 	}
 	text.ConcealObject(request.Object)
 	var resource conn.Resource
-	err = retry(ctx, c, func(ctx context.Context) (err error) {
+	ctx, cancel := bound(ctx, c)
+	defer cancel()
+	retryable := func(err error) bool { return mayPass(err) && mayHeal(err) }
+	err = conn.Retry(ctx, retryable, func(ctx context.Context) (err error) {
 		if resource.Kind == "" {
 			if resource, err = c.Resolve(ctx, conn.Address{Kind: request.GroupVersionKind()}); err != nil {
 				return err

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -47,6 +48,8 @@ type Listener struct {
 	Root func(record *verdict.Controller, object metav1.Object)
 	// Member is called with the owner of a changed pod or lesser controller. pod is nil for the latter.
 	Member func(owner verdict.Owner, namespace string, pod *verdict.Pod)
+	// Crashed is called for a crash that is news to the connection.
+	Crashed func(crash *verdict.Crash, pod *corev1.Pod)
 	// Missed is called before Root for an object that a list no longer has, so that its last states were not seen.
 	Missed func(uid types.UID)
 }

@@ -1,6 +1,8 @@
 package podcache
 
 import (
+	"sync"
+
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/utils/lru"
@@ -19,6 +21,8 @@ type Cluster struct {
 	Recent *cache.LRUExpireCache
 	// restarts holds the first sighting of each restarted pod, so that all waits agree on when it begins to count.
 	restarts *lru.Cache
+	// Operators holds the latest *verdict.State of each workload that the suite names as its operator, by its name in messages.
+	Operators sync.Map
 	// The rest is what the connection has seen: see memory.go.
 	targets   *lru.Cache
 	labelSets *cache.LRUExpireCache

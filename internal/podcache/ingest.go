@@ -89,7 +89,9 @@ func (c *Cache) putPodObject(object *corev1.Pod) {
 	if previous != nil && !previous.SameOwners(pod.Owners) {
 		c.removePodObject(previous.UID)
 	}
-	c.conn.noteCrash(object)
+	if crash := c.conn.noteCrash(object); crash != nil && c.listener.Crashed != nil {
+		c.listener.Crashed(crash, object)
+	}
 	if !c.scope.many() && previous == nil {
 		c.conn.noteLabels(object.Namespace, object.Labels)
 	}

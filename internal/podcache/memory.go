@@ -54,11 +54,14 @@ func (c *Cluster) Remember(target conn.Address, seen Sighting) {
 	c.targets.Add(sightingKey(target), seen)
 }
 
-// NotePod remembers the labels of a pod and any crash, for those who watch pods outside a wait.
-func (c *Cluster) NotePod(pod *corev1.Pod) {
+// NotePod remembers the labels of a pod and any crash, for those who watch pods outside a wait. It returns a crash that is news.
+func (c *Cluster) NotePod(pod *corev1.Pod) *verdict.Crash {
 	c.noteLabels(pod.Namespace, pod.Labels)
-	c.noteCrash(pod)
+	return c.noteCrash(pod)
 }
+
+// Crashes returns the latest crash of each pod, from old to new. The slice must not be changed.
+func (c *Cluster) Crashes() []*verdict.Crash { return c.crashes.all() }
 
 type labelSet struct{ namespace, labels string }
 
@@ -96,17 +99,20 @@ func (l *crashLog) all() []*verdict.Crash {
 	return l.crashes
 }
 
-func (c *Cluster) noteCrash(pod *corev1.Pod) {
+func (c *Cluster) noteCrash(pod *corev1.Pod) *verdict.Crash {
 	crash, recovered := verdict.CrashOf(pod, c.ServerTime(time.Now()))
 	if crash == nil && !recovered {
-		return
+		return nil
 	}
 	log := &c.crashes
 	log.mu.Lock()
 	defer log.mu.Unlock()
 	i := slices.IndexFunc(log.crashes, func(known *verdict.Crash) bool { return known.UID == pod.UID })
 	if i < 0 && recovered || i >= 0 && !recovered && !crash.Follows(log.crashes[i]) {
-		return
+		return nil
+	}
+	if i >= 0 && crash != nil {
+		crash.Log.Store(log.crashes[i].Log.Load()) // until its own has come
 	}
 	crashes := slices.DeleteFunc(slices.Clone(log.crashes), func(known *verdict.Crash) bool { return known.UID == pod.UID })
 	if crash != nil {
@@ -114,4 +120,5 @@ func (c *Cluster) noteCrash(pod *corev1.Pod) {
 		slices.SortStableFunc(crashes, func(a, b *verdict.Crash) int { return a.Ended.Compare(b.Ended) })
 	}
 	log.crashes = crashes[max(0, len(crashes)-maxCrashes):]
+	return crash
 }

@@ -103,7 +103,7 @@ func (l *loop) explain(ctx context.Context, t *tracked) verdict.State {
 		return t.failure.state
 	}
 	state = l.fetcher.Sharpen(ctx, l.cluster.Conn, snapshot, l.criteria, state)
-	diagnosis.AddLogsAndHints(ctx, l.cluster.Conn, state.Pods)
+	diagnosis.AddLogsAndHints(ctx, l.cluster, state.Pods)
 	return state
 }
 

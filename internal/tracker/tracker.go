@@ -14,6 +14,7 @@ import (
 
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/conn"
+	"github.com/allpods/allpods/internal/diagnosis"
 	"github.com/allpods/allpods/internal/podcache"
 	"github.com/allpods/allpods/internal/wait"
 )
@@ -118,7 +119,9 @@ func (l *loop) sync(ctx, life context.Context) (err error) {
 	// Labels are matched here, not by the server, which would report an object that leaves the selector as deleted.
 	scope := podcache.Scope{Root: l.resource, Namespace: l.opts.Namespace, Fields: l.opts.FieldSelector}
 	scope.ReplayRoot = canFail(l.resource)
-	l.cache = podcache.New(life, l.cluster, scope, podcache.Listener{Root: l.rootChanged, Member: l.memberChanged, Missed: l.endMissed})
+	l.cache = podcache.New(life, l.cluster, scope, podcache.Listener{
+		Root: l.rootChanged, Member: l.memberChanged, Missed: l.endMissed, Crashed: diagnosis.NewWitness(life, l.cluster).Crashed,
+	})
 	if _, err := l.cache.Load(ctx); err != nil {
 		return err
 	}

@@ -13,7 +13,7 @@ func (barePod) assess(j *judgement, n *node) {
 	for _, pod := range n.pods {
 		switch {
 		case pod.Standing != workload.Finished:
-		case pod.Phase == corev1.PodFailed && n.root:
+		case (pod.Phase == corev1.PodFailed || pod.Cause.Reason == "Evicted") && n.root:
 			j.finish(n, "the pod has failed")
 			return
 		default:

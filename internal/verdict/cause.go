@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/allpods/allpods/internal/text"
 )
@@ -17,6 +18,11 @@ func causeOf(pod *corev1.Pod) cause {
 	switch {
 	case pod.DeletionTimestamp != nil:
 		return terminatingCause(pod)
+	case isEvicted(pod) && (pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed):
+		// A container that exits 0 when it is told to stop makes its pod look completed.
+		c := failedCause(pod)
+		c.Reason, c.Message = cmp.Or(pod.Status.Reason, "Evicted"), whyEvicted(pod)
+		return c
 	case pod.Status.Phase == corev1.PodSucceeded:
 		return because(Transient, "Completed", "")
 	case pod.Status.Phase == corev1.PodFailed:
@@ -26,6 +32,9 @@ func causeOf(pod *corev1.Pod) cause {
 		return c
 	}
 	ready := podCondition(pod, corev1.PodReady)
+	if c := partlyEnded(pod); c.Reason != "" && ready.Status != corev1.ConditionTrue {
+		return c
+	}
 	if pod.Spec.NodeName == "" && ready.Status != corev1.ConditionTrue {
 		return schedulingCause(pod)
 	}
@@ -43,8 +52,34 @@ func causeOf(pod *corev1.Pod) cause {
 	return cause{}
 }
 
+func isEvicted(pod *corev1.Pod) bool {
+	return pod.Status.Reason == "Evicted" || podCondition(pod, corev1.DisruptionTarget).Status == corev1.ConditionTrue
+}
+
+func whyEvicted(pod *corev1.Pod) string {
+	disruption := podCondition(pod, corev1.DisruptionTarget)
+	return cmp.Or(pod.Status.Message, disruption.Message, disruption.Reason)
+}
+
+// partlyEnded describes a pod in which one container has completed for good while another runs on.
+func partlyEnded(pod *corev1.Pod) cause {
+	statuses := pod.Status.ContainerStatuses
+	ended := slices.IndexFunc(statuses, func(status corev1.ContainerStatus) bool { return status.State.Terminated != nil })
+	running := slices.IndexFunc(statuses, func(status corev1.ContainerStatus) bool { return status.State.Running != nil })
+	if ended < 0 || running < 0 {
+		return cause{}
+	}
+	c := because(Transient, "StillRunning", fmt.Sprintf("container %q runs on after container %q has completed, so the pod neither ends nor is ready",
+		statuses[running].Name, statuses[ended].Name))
+	c.Container = statuses[running].Name
+	return c
+}
+
 func terminatingCause(pod *corev1.Pod) cause {
 	var holds []string
+	if isEvicted(pod) {
+		holds = append(holds, "evicted: "+whyEvicted(pod))
+	}
 	if len(pod.Finalizers) > 0 {
 		holds = append(holds, "held by finalizer "+strings.Join(pod.Finalizers, ", "))
 	}
@@ -108,14 +143,16 @@ func oneContainerCause(pod *corev1.Pod, status *corev1.ContainerStatus, role str
 	case state.Waiting != nil:
 		return waitingCause(pod, status, role)
 	case state.Terminated != nil:
-		expected := state.Terminated.ExitCode == 0 &&
-			(role == initContainer || pod.Spec.RestartPolicy != corev1.RestartPolicyAlways)
-		if expected {
+		restarts := isRestarted(pod, status, role)
+		if state.Terminated.ExitCode == 0 && !restarts {
 			break
 		}
 		c := exitCause(status, role)
-		// From the second crash on the kubelet backs off, and may not say so until just before the next run.
-		if status.RestartCount > 0 {
+		switch {
+		case !restarts && pod.Status.Phase == corev1.PodRunning:
+			c.Message += "; its restart policy leaves it so, while the pod's other containers run on"
+		case restarts && status.RestartCount > 0:
+			// From the second crash on the kubelet backs off, and may not say so until just before the next run.
 			c.Reason = "CrashLoopBackOff"
 		}
 		return c
@@ -133,6 +170,36 @@ func oneContainerCause(pod *corev1.Pod, status *corev1.ContainerStatus, role str
 		return c
 	}
 	return cause{}
+}
+
+// isRestarted reports whether the kubelet starts a container again after its exit. Its own rules and policy come before the pod's.
+func isRestarted(pod *corev1.Pod, status *corev1.ContainerStatus, role string) bool {
+	code, policy := status.State.Terminated.ExitCode, string(pod.Spec.RestartPolicy)
+	container := containerNamed(pod, status.Name)
+	for _, rule := range container.RestartPolicyRules {
+		if codes := rule.ExitCodes; codes != nil && slices.Contains(codes.Values, code) == (codes.Operator == corev1.ContainerRestartRuleOnExitCodesOpIn) {
+			return true
+		}
+	}
+	if container.RestartPolicy != nil {
+		policy = string(*container.RestartPolicy)
+	}
+	if code == 0 {
+		return policy == string(corev1.RestartPolicyAlways) && role != initContainer
+	}
+	return policy != string(corev1.RestartPolicyNever)
+}
+
+// containerNamed returns an empty container for a name that the pod's spec does not have.
+func containerNamed(pod *corev1.Pod, name string) *corev1.Container {
+	for _, containers := range [][]corev1.Container{pod.Spec.Containers, pod.Spec.InitContainers} {
+		for i := range containers {
+			if containers[i].Name == name {
+				return &containers[i]
+			}
+		}
+	}
+	return &corev1.Container{}
 }
 
 func waitingCause(pod *corev1.Pod, status *corev1.ContainerStatus, role string) cause {
@@ -180,23 +247,28 @@ func waitingOutlook(reason string) Outlook {
 func exitCause(status *corev1.ContainerStatus, role string) cause {
 	c := because(Crashing, "Error", fmt.Sprintf("%s %q", role, status.Name))
 	c.Container, c.Restarts = status.Name, int(status.RestartCount)
-	if exit := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated); exit != nil {
+	exit := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
+	if exit != nil {
 		c.ExitCode, c.ExitReason = int(exit.ExitCode), cmp.Or(exit.Reason, "Error")
 		c.Reason = c.ExitReason
 		c.Message += fmt.Sprintf(" exited %d", exit.ExitCode)
-		switch c.ExitReason {
-		case "Error", "Completed":
-		case "StartError", "ContainerCannotRun":
-			c.Message += " (" + exit.Message + ")"
-		default:
-			c.Message += " (" + c.ExitReason + ")"
-		}
+	}
+	if !slices.Contains([]string{"", "Error", "Completed"}, c.ExitReason) {
+		c.Message += " (" + c.ExitReason + ")"
 	}
 	if c.Restarts > 0 {
 		c.Message += ", " + text.Count(c.Restarts, "restart")
 	}
+	if exit != nil && strings.TrimSpace(exit.Message) != "" {
+		// It may be the end of the log, and must be masked before it is cut.
+		lines := strings.Split(strings.TrimSpace(text.Mask(exit.Message)), "\n")
+		c.Message += ": " + strings.Join(lines[max(0, len(lines)-lastWordsLines):], "\n")
+	}
 	return c
 }
+
+// lastWordsLines is how much of a termination message is shown.
+const lastWordsLines = 3
 
 const initContainer = "init container"
 
@@ -205,9 +277,7 @@ func containerStatuses(pod *corev1.Pod) iter.Seq2[*corev1.ContainerStatus, strin
 	return func(yield func(*corev1.ContainerStatus, string) bool) {
 		for i := range pod.Status.InitContainerStatuses {
 			status, role := &pod.Status.InitContainerStatuses[i], initContainer
-			if slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool {
-				return c.Name == status.Name && c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways
-			}) {
+			if ptr.Deref(containerNamed(pod, status.Name).RestartPolicy, "") == corev1.ContainerRestartPolicyAlways {
 				role = "sidecar"
 			}
 			if !yield(status, role) {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"hash/maphash"
 	"slices"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -24,7 +26,7 @@ const (
 	crashEcho = 5 * time.Minute
 )
 
-// Crash is what outlives a pod that crashed, or was evicted soon after it started. Do not change it once it is shared.
+// Crash is what outlives a pod that crashed, or was evicted soon after it started. Only its Log changes once it is shared.
 type Crash struct {
 	Namespace, Pod string
 	UID            types.UID
@@ -32,11 +34,21 @@ type Crash struct {
 	Evicted        bool
 	// Created is when the pod was, and Ended when it crashed, on the cluster's clock.
 	Created, Ended time.Time
+	// RunsAgain is set if the container had been restarted by the time that the crash was seen.
+	RunsAgain bool
+	// Log is stored once it has been fetched, and may stay nil.
+	Log atomic.Pointer[CrashLog]
 
 	owner   Owner
 	program uint64
 	// window is how long a replacement must run to count.
 	window time.Duration
+}
+
+// CrashLog is what is kept of the log of the run that crashed, masked.
+type CrashLog struct {
+	Telling []string
+	Tail    string
 }
 
 // CrashOf returns the crash that a state of a pod shows, or nil. recovered is set if the pod has got over its crashes.
@@ -54,7 +66,7 @@ func CrashOf(pod *corev1.Pod, now time.Time) (crash *Crash, recovered bool) {
 func evictionOf(pod *corev1.Pod, now time.Time) *Crash {
 	disruption := podCondition(pod, corev1.DisruptionTarget)
 	ending := pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
-	if !ending || pod.Status.Reason != "Evicted" && disruption.Status != corev1.ConditionTrue {
+	if !ending || !isEvicted(pod) {
 		return nil
 	}
 	ended := cmp.Or(disruption.LastTransitionTime.Time, podCondition(pod, corev1.PodReady).LastTransitionTime.Time, now)
@@ -67,7 +79,7 @@ func evictionOf(pod *corev1.Pod, now time.Time) *Crash {
 	if life >= shortLife {
 		return nil
 	}
-	why := workload.Cause{Reason: "Evicted", Message: cmp.Or(pod.Status.Message, disruption.Message, disruption.Reason)}
+	why := workload.Cause{Reason: "Evicted", Message: whyEvicted(pod)}
 	return &Crash{Cause: why, Evicted: true, Ended: ended, window: max(steadyWindow, 2*life)}
 }
 
@@ -92,7 +104,8 @@ func exitOf(pod *corev1.Pod, now time.Time) (crash *Crash, recovered bool) {
 			exit, lastRun.State = status.LastTerminationState.Terminated, corev1.ContainerState{}
 		}
 		if exit != nil {
-			return &Crash{Cause: exitCause(&lastRun, role).Cause, Ended: cmp.Or(exit.FinishedAt.Time, now), window: windowAfter(exit)}, false
+			why, ended := exitCause(&lastRun, role).Cause, cmp.Or(exit.FinishedAt.Time, now)
+			return &Crash{Cause: why, Ended: ended, RunsAgain: !failedNow && status.State.Waiting == nil, window: windowAfter(exit)}, false
 		}
 	}
 	return nil, recovered
@@ -161,7 +174,12 @@ func (j *judgement) rememberCrashes(s Snapshot) {
 	j.loop = cause{latest.Cause, Crashing}
 	j.loop.Message, j.loop.Restarts = latest.String(), rounds(crashes)
 	if j.loop.Restarts > 1 {
-		j.loop.Message += fmt.Sprintf(" (%s in a row ended so)", text.Count(j.loop.Restarts, "pod"))
+		j.loop.Message = fmt.Sprintf("%s in a row were lost; %s", text.Count(j.loop.Restarts, "pod"), strings.Replace(j.loop.Message, "earlier, ", "last, ", 1))
+	}
+	for _, crash := range crashes {
+		if log := crash.Log.Load(); log != nil && crash.program == latest.program {
+			j.loop.Log = log.Telling
+		}
 	}
 	// A failed pod that is still there speaks for itself.
 	shown := slices.ContainsFunc(j.members, func(m *member) bool { return m.UID == latest.UID && m.Standing == workload.Finished })

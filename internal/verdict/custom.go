@@ -97,7 +97,7 @@ func (j *judgement) assessChild(child *node) int {
 	}
 	unseen := slices.DeleteFunc(slices.Clone(j.problems[len(before.problems):]), func(c cause) bool { return c.Reason != health.NotObserved })
 	j.problems = append(j.problems[:len(before.problems)], unseen...)
-	j.reasons, j.Unhealthy, j.RevisionUnchecked = before.reasons, before.Unhealthy, before.RevisionUnchecked
+	j.reasons, j.entered, j.Unhealthy, j.RevisionUnchecked = before.reasons, before.entered, before.Unhealthy, before.RevisionUnchecked
 	return 0
 }
 

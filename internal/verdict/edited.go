@@ -3,7 +3,6 @@ package verdict
 import (
 	"bytes"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -27,10 +26,8 @@ func oldImage(pod *corev1.Pod) string {
 		return ""
 	}
 	for status := range containerStatuses(pod) {
-		named := func(c corev1.Container) bool { return c.Name == status.Name }
-		containers := slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers)
-		i := slices.IndexFunc(containers, named)
-		if i < 0 || status.State.Running == nil || runsImage(status, containers[i].Image) {
+		image := containerNamed(pod, status.Name).Image
+		if status.State.Running == nil || runsImage(status, image) {
 			continue
 		}
 		edited, started := imageWritten(pod), status.State.Running.StartedAt.Time
@@ -38,7 +35,7 @@ func oldImage(pod *corev1.Pod) string {
 		wasEdited := pod.Generation > 1 || edited.After(pod.CreationTimestamp.Time)
 		// To change its image a container is restarted.
 		if wasEdited && (status.RestartCount == 0 && !started.After(edited) || started.Before(edited)) {
-			return fmt.Sprintf("container %q still runs image %q, not %q", status.Name, status.Image, containers[i].Image)
+			return fmt.Sprintf("container %q still runs image %q, not %q", status.Name, status.Image, image)
 		}
 	}
 	return ""

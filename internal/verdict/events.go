@@ -2,7 +2,7 @@ package verdict
 
 import (
 	"cmp"
-	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -13,20 +13,48 @@ import (
 	"github.com/allpods/allpods/framework/workload"
 )
 
-// latestEvents groups events by their object, newest first.
-func latestEvents(events []corev1.Event) map[types.UID][]*corev1.Event {
+// Kubernetes says much that is in no status. This file attaches the warnings of a pod, its claims, its owners and the
+// workload itself, whatever their reason. It leaves out only what is old, overcome or said already.
+
+const (
+	// maxWarnings is how many are shown for one object.
+	maxWarnings = 2
+	// warningLife is how long after its last repetition a controller's warning is still worth showing.
+	warningLife = 5 * time.Minute
+	// startSlack allows for an event that is written a little before the status that it goes with.
+	startSlack = 10 * time.Second
+)
+
+// eventIndex holds events by their object, newest first.
+type eventIndex map[eventObject][]*corev1.Event
+
+type eventObject struct{ kind, namespace, name string }
+
+func indexEvents(events []corev1.Event) eventIndex {
 	if len(events) == 0 {
 		return nil
 	}
-	grouped := map[types.UID][]*corev1.Event{}
+	index := eventIndex{}
 	for i := range events {
-		uid := events[i].InvolvedObject.UID
-		grouped[uid] = append(grouped[uid], &events[i])
+		about := events[i].InvolvedObject
+		key := eventObject{about.Kind, about.Namespace, about.Name}
+		index[key] = append(index[key], &events[i])
 	}
-	for _, group := range grouped {
+	for _, group := range index {
 		slices.SortFunc(group, func(a, b *corev1.Event) int { return CompareEvents(b, a) })
 	}
-	return grouped
+	return index
+}
+
+// of leaves out the events of an earlier object of that name, if uid is known.
+func (index eventIndex) of(kind, namespace, name string, uid types.UID) []*corev1.Event {
+	return slices.DeleteFunc(slices.Clone(index[eventObject{kind, namespace, name}]), func(event *corev1.Event) bool {
+		return uid != "" && cmp.Or(event.InvolvedObject.UID, uid) != uid
+	})
+}
+
+func (index eventIndex) ofController(c *Controller) []*corev1.Event {
+	return index.of(c.Kind, c.Namespace, c.Name, c.UID)
 }
 
 // CompareEvents orders events from old to new. Most are stamped in whole seconds, so within one the order of writing decides.
@@ -43,73 +71,83 @@ func LastSeen(event *corev1.Event) time.Time {
 	return cmp.Or(event.LastTimestamp.Time, event.EventTime.Time, event.CreationTimestamp.Time)
 }
 
-// explain sharpens a pod's cause with what only its events, newest first, and its node can tell.
-func explain(pod *member, events []*corev1.Event, node *corev1.Node) {
-	cause := &pod.Cause
-	if cause.Reason == "" || pod.Standing == workload.Finished {
+// news words the newest warning of each reason, unless said holds its message already.
+func news(events []*corev1.Event, said string, wanted func(*corev1.Event) bool) []string {
+	var warnings, reasons []string
+	for _, event := range events {
+		message := strings.TrimSpace(event.Message)
+		known := strings.Contains(said, strings.TrimPrefix(message, "Error: ")) && message != ""
+		if event.Type != corev1.EventTypeWarning || slices.Contains(reasons, event.Reason) || !wanted(event) {
+			continue
+		}
+		reasons = append(reasons, event.Reason)
+		if event.Reason != "Failed" && event.Reason != "Unhealthy" {
+			message = event.Reason + ": " + message
+		}
+		if !known && len(warnings) < maxWarnings {
+			warnings = append(warnings, message)
+		}
+	}
+	return warnings
+}
+
+// addWarnings explains a failing verdict by the warnings of the workload and its controllers, and of its pods that are gone.
+func (j *judgement) addWarnings(s Snapshot) {
+	if j.events == nil {
 		return
 	}
-	switch pod.outlook {
-	case Unexplained:
-		// An older warning has been overcome.
-		if len(events) > 0 && events[0].Type == corev1.EventTypeWarning && events[0].Reason != "FailedScheduling" {
-			pod.blame(because(Stuck, events[0].Reason, events[0].Message))
-		}
-	case PullFailing:
-		if !strings.Contains(cause.Message, "ErrImagePull") && cause.Reason == "ImagePullBackOff" {
-			addEvent(cause, events, "Failed to pull image")
-		}
-		if strings.Contains(cause.Message, pullQueued) {
-			pod.outlook = Transient
-		}
-	case Stuck:
-		if cause.Reason == corev1.PodReasonUnschedulable && nodeIsComing(events) {
-			pod.blame(because(Transient, cause.Reason, cause.Message+"; an autoscaler is adding a node"))
-		}
-	case Transient, Crashing:
-		// A readiness probe explains a container that runs, and only the others explain an exit.
-		if cause.Reason == "NotReady" {
-			addEvent(cause, events, " probe ")
-		} else if pod.outlook == Crashing {
-			addEvent(cause, events, "Liveness probe ", "Startup probe ")
+	var said strings.Builder
+	for _, c := range slices.Concat(j.problems, j.reasons) {
+		said.WriteString(c.Message)
+	}
+	recent := func(event *corev1.Event) bool {
+		return s.Now.Add(s.ClusterAhead).Sub(LastSeen(event)) < warningLife || LastSeen(event).IsZero()
+	}
+	for _, n := range j.entered {
+		_, isCustom := n.rule.(*custom)
+		// A refusal by one of Kubernetes' own controllers is named for as long as pods are missing.
+		wanted := func(event *corev1.Event) bool { return recent(event) && (isCustom || event.Reason != "FailedCreate") }
+		for _, warning := range news(j.events.ofController(n.Controller), said.String(), wanted) {
+			if n.Kind != "Pod" {
+				j.warnings = append(j.warnings, about(n, Warning, Transient, "%s", warning))
+			}
 		}
 	}
-	if node != nil && !nodeReady(node) {
-		message := fmt.Sprintf("node %s is not ready", node.Name)
-		if pod.Standing == workload.Unready {
-			pod.blame(because(Transient, "NodeNotReady", message))
-		} else {
-			cause.Message = strings.TrimPrefix(cause.Message+"; "+message, "; ")
-		}
+	if len(j.members) == 0 && j.loop.Reason == "" {
+		j.warnOfGonePods(recent)
 	}
 }
 
-// nodeIsComing reports whether an autoscaler's last word on a pod is that it makes room for it.
-func nodeIsComing(events []*corev1.Event) bool {
-	for _, event := range events {
-		switch event.Reason {
-		case "TriggeredScaleUp", "Nominated":
-			return true
-		case "NotTriggerScaleUp", "FailedScaleUp":
-			return false
+// warnOfGonePods serves a workload whose pods were deleted with their trouble, as a Job's are at its deadline.
+func (j *judgement) warnOfGonePods(recent func(*corev1.Event) bool) {
+	var events []*corev1.Event
+	for object, group := range j.events {
+		made := func(n *node) bool {
+			suffix, named := strings.CutPrefix(object.name, n.Name+"-")
+			return named && n.Namespace == object.namespace && podSuffix.MatchString(suffix) && LastSeen(group[0]).Unix() >= n.created
+		}
+		if object.kind == "Pod" && slices.ContainsFunc(j.entered, made) {
+			events = append(events, group...)
 		}
 	}
-	return false
-}
-
-// addEvent appends the newest warning that holds one of the phrases.
-func addEvent(cause *workload.Cause, events []*corev1.Event, phrases ...string) {
-	for _, event := range events {
-		holds := func(phrase string) bool { return strings.Contains(event.Message, phrase) }
-		if event.Type == corev1.EventTypeWarning && slices.ContainsFunc(phrases, holds) {
-			cause.Message = strings.TrimPrefix(cause.Message+"; "+strings.TrimSpace(event.Message), "; ")
-			return
-		}
+	slices.SortFunc(events, func(a, b *corev1.Event) int { return CompareEvents(b, a) })
+	telling := func(event *corev1.Event) bool { return recent(event) && !isEcho(event) }
+	for _, warning := range news(events, "", telling) {
+		j.warnings = append(j.warnings, because(Transient, Warning, "of a pod that is gone: "+warning))
 	}
 }
 
-func nodeReady(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
+// podSuffix is what a controller adds to its name for a pod: an ordinal, five random characters, or both.
+var podSuffix = regexp.MustCompile(`^(\d+|(\d+-)?[a-z0-9]{5})$`)
+
+// Warning is the reason of a problem that quotes an event.
+const Warning = "Warning"
+
+// WarningsOf words the warnings of any one object.
+func WarningsOf(object *Controller, events []corev1.Event) []workload.Cause {
+	var causes []workload.Cause
+	for _, warning := range news(indexEvents(events).ofController(object), "", isWarning) {
+		causes = append(causes, workload.Cause{Reason: Warning, Message: warning})
+	}
+	return causes
 }

@@ -114,7 +114,7 @@ func (c *Clock) Check(s State, now time.Time, withEvents func() State) Decision 
 			decision.Next = Earliest(decision.Next, due)
 		case trouble.outlook == Unexplained:
 			slow++
-		case trouble.outlook != Crashing || looping(trouble):
+		case trouble.outlook != Crashing || Looping(trouble.Cause):
 			ripe = append(ripe, trouble)
 		}
 	}
@@ -226,9 +226,9 @@ func newlyStuck(before, after []cause) []cause {
 	})
 }
 
-// looping reports whether a container has crashed often, and is down now. One that runs may have got over it.
-func looping(c cause) bool {
-	return c.Restarts >= minRestarts && !RunsAgain(c.Cause)
+// Looping reports whether a container has crashed often, and is down now. One that runs may have got over it.
+func Looping(c workload.Cause) bool {
+	return c.Restarts >= minRestarts && !RunsAgain(c)
 }
 
 func words(c cause) string {
@@ -251,5 +251,6 @@ func words(c cause) string {
 var plainWords = map[string]string{
 	"InvalidImageName": "invalid image name", "Unschedulable": "unschedulable", "FailedCreate": "pods are refused",
 	"FailedMount": "a volume cannot be mounted", "Failed": "it has failed", "Completed": "it has completed",
-	"Deleted": "it was deleted", "Replaced": "it was replaced",
+	"BlockedRollout": "a broken pod holds up its own replacement",
+	"Deleted":        "it was deleted", "Replaced": "it was replaced",
 }

@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"fmt"
 	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -15,6 +16,8 @@ type job struct {
 	draining                      bool
 	started, suspended, completed bool
 	failure                       string
+	// failedIndexes are those that will not be tried again, as in "1,3-5".
+	failedIndexes string
 }
 
 func jobRule(o *batchv1.Job) *job {
@@ -27,9 +30,11 @@ func jobRule(o *batchv1.Job) *job {
 		draining:  o.Spec.Completions == nil && succeeded > 0,
 		started:   o.Status.StartTime != nil,
 		suspended: ptr.Deref(o.Spec.Suspend, false),
+
+		failedIndexes: ptr.Deref(o.Status.FailedIndexes, ""),
 	}
 	if o.Spec.Completions != nil {
-		r.desired = max(0, min(r.desired, int(*o.Spec.Completions)-succeeded))
+		r.desired = max(0, min(r.desired, int(*o.Spec.Completions)-succeeded-countIndexes(r.failedIndexes)))
 	}
 	for _, c := range o.Status.Conditions {
 		if c.Status != corev1.ConditionTrue {
@@ -45,12 +50,30 @@ func jobRule(o *batchv1.Job) *job {
 	return r
 }
 
+func countIndexes(ranges string) int {
+	count := 0
+	for part := range strings.SplitSeq(ranges, ",") {
+		var first, last int
+		if read, _ := fmt.Sscanf(part, "%d-%d", &first, &last); read > 0 {
+			count += max(1, last-first+1)
+		}
+	}
+	return count
+}
+
 func (r *job) finished() bool { return r.completed || r.failure != "" }
 
 func (r *job) assess(j *judgement, n *node) {
-	if r.finished() {
+	indexes := "its failed indexes are " + r.failedIndexes
+	switch {
+	case r.failure != "" && r.failedIndexes != "":
+		j.finish(n, r.failure+"; "+indexes)
+		return
+	case r.finished():
 		j.finish(n, r.failure)
 		return
+	case r.failedIndexes != "":
+		j.problem(n, "FailedIndexes", "%s", indexes)
 	}
 	desired, have := r.desired, occupied(n.pods)
 	if r.draining {
@@ -61,7 +84,7 @@ func (r *job) assess(j *judgement, n *node) {
 	switch {
 	case r.suspended:
 		j.problems = append(j.problems, about(n, "Suspended", Held, "it is suspended"))
-	case !r.started && len(n.pods) == 0 && len(j.events[n.UID]) == 0:
+	case !r.started && len(n.pods) == 0 && len(j.events.ofController(n.Controller)) == 0:
 		j.reason(n, "NotObserved", Unexplained, noController)
 	default:
 		j.uncreated(n, missing, "")

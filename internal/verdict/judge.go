@@ -82,7 +82,7 @@ func Judge(s Snapshot, criteria Criteria) (State, error) {
 	if (s.Root == nil) == (s.Selector == nil) {
 		return State{}, errors.New("a snapshot needs either a Root or a Selector")
 	}
-	j := &judgement{criteria: criteria, forest: newForest(s), events: latestEvents(s.Events), hadPods: s.HadPods}
+	j := &judgement{criteria: criteria, forest: newForest(s), events: indexEvents(s.Events), hadPods: s.HadPods}
 	j.Subject, j.Exists, j.Observed = s.Subject, true, true
 	if s.Root != nil {
 		j.Subject = cmp.Or(s.Subject, s.Root.String())
@@ -98,6 +98,7 @@ func Judge(s Snapshot, criteria Criteria) (State, error) {
 	}
 	j.rememberCrashes(s)
 	j.listPods(s.Nodes)
+	j.addWarnings(s)
 	j.conclude()
 	j.Problems = public(j.problems)
 	return j.State, nil
@@ -167,11 +168,13 @@ func (j *judgement) listPods(nodes map[string]*corev1.Node) {
 	j.Pods = make([]workload.PodState, len(j.members))
 	for i, m := range j.members {
 		j.checkEdits(m)
-		explain(m, j.events[m.UID], nodes[m.Node])
+		explain(m, j.events, nodes[m.Node])
 		j.Pods[i] = m.PodState
 		j.restOn(m.UID, string(m.record.Standing()), m.Restarts)
 		if (m.Standing == workload.Unready || m.Standing == workload.Unsteady) && m.outlook >= Unexplained {
-			j.troubles = append(j.troubles, cause{m.Cause, m.outlook})
+			trouble := cause{m.Cause, m.outlook}
+			trouble.Message = "pod " + m.Name + " " + m.Cause.Reason + ": " + m.Cause.Message
+			j.troubles = append(j.troubles, trouble)
 		}
 		switch m.Standing {
 		case workload.Counted:
@@ -215,7 +218,7 @@ func (j *judgement) conclude() {
 		j.holds = slices.DeleteFunc(j.reasons, func(c cause) bool { return c.outlook != Held })
 		return
 	}
-	j.problems = append(j.problems, j.reasons...)
+	j.problems = slices.Concat(j.warnings, j.problems, j.reasons)
 	slices.SortStableFunc(j.problems, func(a, b cause) int { return cmp.Compare(weight(b), weight(a)) })
 }
 

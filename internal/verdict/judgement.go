@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"hash/maphash"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
@@ -17,12 +16,14 @@ type judgement struct {
 	State
 	criteria Criteria
 	forest   *forest
-	events   map[types.UID][]*corev1.Event
+	events   eventIndex
 	members  []*member
-	err      error
+	// entered are the controllers that are there, and no history.
+	entered []*node
+	err     error
 
-	// reasons explain a failing verdict, and cause none.
-	reasons []cause
+	// reasons explain a failing verdict, and cause none. Nor do warnings, which quote events.
+	reasons, warnings []cause
 	// unavailable and behind are the counters that do not yet agree with the pods, with and without minReadySeconds.
 	unavailable, behind []cause
 	whyZero             string
@@ -50,7 +51,7 @@ func (j *judgement) enter(n *node) bool {
 		if run, ok := n.rule.(*job); ok {
 			state.Completed, state.Failure = run.completed, run.failure
 		}
-		j.Controllers = append(j.Controllers, state)
+		j.Controllers, j.entered = append(j.Controllers, state), append(j.entered, n)
 	}
 	if n.ended() {
 		n.walk(func(m *member) {
@@ -157,7 +158,7 @@ func (j *judgement) uncreated(creator *node, missing int, refusal string) {
 	if missing == 0 {
 		return
 	}
-	if events := j.events[creator.UID]; refusal == "" && len(events) > 0 && events[0].Reason == "FailedCreate" {
+	if events := j.events.ofController(creator.Controller); refusal == "" && len(events) > 0 && events[0].Reason == "FailedCreate" {
 		refusal = events[0].Message
 	}
 	if refusal != "" {

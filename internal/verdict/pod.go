@@ -138,6 +138,6 @@ func (p *Pod) member(now time.Time) *member {
 func Diagnose(pod *corev1.Pod, events []corev1.Event, node *corev1.Node) workload.PodState {
 	record := NewPod(pod, nil, Moment{})
 	m := record.member(time.Time{}.Add(time.Hour))
-	explain(m, latestEvents(events)[pod.UID], node)
+	explain(m, indexEvents(events), node)
 	return m.PodState
 }

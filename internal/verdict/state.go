@@ -45,6 +45,23 @@ func (s State) HasProblem(outlook Outlook) bool {
 	return slices.ContainsFunc(s.problems, func(problem cause) bool { return problem.outlook == outlook })
 }
 
+// OperatorFailing is the reason of a problem that lies with the workload's operator or webhook.
+const OperatorFailing = "OperatorFailing"
+
+// Trouble returns the gravest thing that is wrong and may not heal, in words that name its pod. ok is false if there is none.
+func (s State) Trouble() (trouble workload.Cause, ok bool) {
+	var gravest cause
+	for _, c := range slices.Concat(s.troubles, s.problems) {
+		if c.outlook >= Stuck && c.outlook > gravest.outlook {
+			gravest = c
+		}
+	}
+	if gravest.Reason == "" && !s.Running {
+		gravest = s.loop
+	}
+	return gravest.Cause, gravest.Reason != ""
+}
+
 // Outlook is whether a cause is expected to go away.
 type Outlook int
 
@@ -84,7 +101,7 @@ func OutlookOf(pod workload.PodState) Outlook {
 		return Transient
 	case c.ExitReason != "":
 		return Crashing
-	case slices.Contains([]string{"Pending", "NotReady", "NodeNotReady", "NotObserved", "Initializing", "Outdated"}, c.Reason):
+	case slices.Contains([]string{"Pending", "NotReady", "NodeNotReady", "NotObserved", "Initializing", "Outdated", "StillRunning", "Replacement"}, c.Reason):
 		return Transient
 	case strings.Contains(c.Reason, "Gate"):
 		return Held

@@ -58,6 +58,7 @@ func (r *statefulSet) assess(j *judgement, n *node) {
 		}
 		filled[index] = true
 		if observed && index >= r.partition && pod.record.revision.Value() != r.revision {
+			r.explainBlockedRollout(j, n, pod)
 			j.outdated(pod, oldRevision)
 		}
 	}
@@ -77,6 +78,14 @@ func (r *statefulSet) assess(j *judgement, n *node) {
 		reported.replicas = r.desired // this kind's count includes terminating pods
 	}
 	j.agree(n, r.desired, reported)
+}
+
+// explainBlockedRollout names the trap of an ordered StatefulSet: it replaces no pod while one is not ready, not even that one.
+func (r *statefulSet) explainBlockedRollout(j *judgement, n *node, old *member) {
+	if r.ordered && !r.onDelete && !old.Ready && !j.criteria.AnyRevision {
+		j.reason(n, "BlockedRollout", min(Stuck, max(Unexplained, old.outlook)),
+			"pod %s must be deleted: it is of an older revision and not ready (%s), and a StatefulSet replaces no pod until all are ready", old.Name, old.Cause.Reason)
+	}
 }
 
 func (r *statefulSet) missingNames(n *node, filled map[int]bool, missing int) string {

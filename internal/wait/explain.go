@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/diagnosis"
 	"github.com/allpods/allpods/internal/verdict"
@@ -28,7 +30,7 @@ func (s *Session) sharpened() verdict.State {
 // observer. It blocks for a few seconds at most, and leaves the session as it was.
 func (s *Session) Explain() verdict.State {
 	state := s.state
-	if s.scope.ObjectOnly || s.ctx.Err() != nil {
+	if s.ctx.Err() != nil {
 		return state
 	}
 	key := fingerprint(state.State)
@@ -43,7 +45,9 @@ func (s *Session) Explain() verdict.State {
 	for i, cause := range found.(causes).ofPods {
 		state.Pods[i].Cause = cause
 	}
-	s.report.record(state.State)
+	if !s.scope.ObjectOnly {
+		s.report.record(state.State)
+	}
 	return state
 }
 
@@ -51,12 +55,42 @@ func (s *Session) Explain() verdict.State {
 type causes struct{ problems, ofPods []workload.Cause }
 
 func (s *Session) findCauses() causes {
-	state := s.sharpened()
+	s.witness.Wait()
+	state := s.state
+	switch {
+	case !s.scope.ObjectOnly:
+		state = s.sharpened()
+	case s.object != nil:
+		state.Problems = slices.Concat(s.namespaceHolders(), diagnosis.Warnings(s.ctx, s.conn.Conn, s.root))
+	}
 	pods := slices.Clone(state.Pods)
-	diagnosis.AddLogsAndHints(s.ctx, s.conn.Conn, pods)
-	found := causes{problems: state.Problems}
+	diagnosis.AddLogsAndHints(s.ctx, s.conn, pods)
+	found := causes{problems: slices.Concat(s.operatorFaults(state), s.withFirstTrouble(state))}
 	for _, pod := range pods {
 		found.ofPods = append(found.ofPods, pod.Cause)
 	}
 	return found
+}
+
+// withFirstTrouble adds to a state's problems how the trouble began, unless that still shows.
+func (s *Session) withFirstTrouble(state verdict.State) []workload.Cause {
+	same := func(c workload.Cause) bool {
+		return c.Is(s.first.Reason) || c.ExitReason != "" && c.ExitReason == s.first.ExitReason && c.ExitCode == s.first.ExitCode
+	}
+	if s.first.Reason == "" || slices.ContainsFunc(state.Problems, same) || slices.ContainsFunc(state.Pods, func(pod workload.PodState) bool { return same(pod.Cause) }) {
+		return state.Problems
+	}
+	first := workload.Cause{Reason: "FirstTrouble", Message: s.first.Message}
+	return slices.Insert(slices.Clone(state.Problems), min(1, len(state.Problems)), first)
+}
+
+func (s *Session) namespaceHolders() []workload.Cause {
+	if s.scope.Root.GroupResource() != corev1.Resource("namespaces") || s.object.GetDeletionTimestamp() == nil {
+		return nil
+	}
+	var held []workload.Cause
+	for _, holder := range diagnosis.NamespaceHolders(s.ctx, s.conn.Conn, s.address.Name) {
+		held = append(held, workload.Cause{Reason: "Held", Message: holder})
+	}
+	return held
 }

@@ -11,7 +11,9 @@ import (
 
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/conn"
+	"github.com/allpods/allpods/internal/diagnosis"
 	"github.com/allpods/allpods/internal/podcache"
+	"github.com/allpods/allpods/internal/text"
 	"github.com/allpods/allpods/internal/verdict"
 )
 
@@ -62,6 +64,7 @@ type Session struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	report  *reporter
+	witness *diagnosis.Witness
 	wake    chan struct{}
 
 	began, deadline time.Time
@@ -77,6 +80,8 @@ type Session struct {
 	podsFresh bool
 	// before is what the connection remembered of the target at the start, and seen that with all that has come since.
 	before, seen podcache.Sighting
+	// first is the first trouble that was seen, which may have given way to its consequences since.
+	first workload.Cause
 	// matched is set once a selector is known to have matched something.
 	matched bool
 }
@@ -113,6 +118,7 @@ func open(ctx context.Context, cluster *podcache.Cluster, target any, options Op
 	}
 	s.Restart()
 	s.ctx, s.cancel = s.conn.Bind(ctx)
+	s.witness = diagnosis.NewWitness(s.ctx, s.conn)
 	if err := s.load(); err != nil {
 		s.end()
 		return nil, err
@@ -132,7 +138,7 @@ func (s *Session) load() error {
 	if !s.address.BySelector {
 		s.root = &verdict.Controller{Kind: s.scope.Root.Kind, Namespace: s.address.Namespace, Name: s.address.Name, UID: s.address.UID, Gone: true}
 	}
-	s.cache = podcache.New(s.ctx, s.conn, s.scope, podcache.Listener{Root: s.takeRoot})
+	s.cache = podcache.New(s.ctx, s.conn, s.scope, podcache.Listener{Root: s.takeRoot, Crashed: s.witness.Crashed})
 	s.podsFresh, err = s.cache.Load(ctx)
 	if err != nil {
 		return s.cannotObserve(err)
@@ -147,6 +153,7 @@ func (s *Session) Close() {
 }
 
 func (s *Session) end() {
+	s.witness.Wait()
 	s.cancel()
 	if s.cache != nil {
 		s.cache.Close()
@@ -221,6 +228,10 @@ func (s *Session) judge() error {
 		s.judgedFrom = snapshot
 	}
 	s.note(state)
+	if trouble, found := state.Trouble(); found && s.first.Reason == "" {
+		s.first = trouble
+		s.first.Message = fmt.Sprintf("first, after %s: %s", text.Duration(s.Elapsed()), trouble.Message)
+	}
 	s.state = state
 	s.judging = time.Since(s.judged)
 	s.report.observe(state.State, s.scope.ObjectOnly)

@@ -1,7 +1,6 @@
 package wait
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -76,7 +75,8 @@ type loop struct {
 	// unlimited lifts the session's timeout, for a wait whose end is not up to the cluster.
 	unlimited bool
 
-	clock verdict.Clock
+	clock          verdict.Clock
+	operatorClocks map[string]*verdict.Clock
 	// proof is the Basis of the state that consistent reads last showed. It is nil without one.
 	proof *uint64
 }
@@ -85,10 +85,12 @@ func (w *loop) run() error {
 	w.clock.Patience = w.Patience
 	err := w.repeat()
 	w.podsFresh = false
-	if errors.Is(err, ErrTimedOut) || errors.Is(err, ErrNotNow) {
-		return cmp.Or(w.Unseen(), err)
+	if !IsFailure(err) || !w.unseen() {
+		return err
 	}
-	return err
+	// It may be misspelt, or its operator may have failed to make it.
+	faults := workload.State{Problems: w.operatorFaults(w.state)}
+	return fmt.Errorf("%w%s", w.Unseen(), faults.Details())
 }
 
 func (w *loop) repeat() error {
@@ -121,7 +123,11 @@ func (w *loop) repeat() error {
 // outOfPatience returns the failure that is due, or else when one may be.
 func (w *loop) outOfPatience() (*Failure, time.Time) {
 	now := time.Now()
-	decision := w.clock.Check(w.state, now, w.sharpened)
+	decision := w.checkOperators(now)
+	if decision.Why == "" {
+		own := w.clock.Check(w.state, now, w.sharpened)
+		decision = verdict.Decision{Why: own.Why, Next: verdict.Earliest(own.Next, decision.Next)}
+	}
 	switch {
 	case decision.Why != "":
 		return w.GiveUp(decision.Why), now

@@ -2,11 +2,14 @@ package wait_test
 
 import (
 	"runtime"
+	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/allpods/allpods/framework/kube"
 	"github.com/allpods/allpods/framework/workload"
@@ -88,4 +91,38 @@ func TestAnObjectThatAnotherConnectionHasIsNotGone(t *testing.T) {
 		g.Expect(err).NotTo(HaveOccurred())
 		session.Close()
 	})
+}
+
+func TestAWaitBlamesTheOperatorThatItNeeds(t *testing.T) {
+	manager := fakeapi.With(fakeapi.ReplicaSet(nil, "manager", 1), func(rs *appsv1.ReplicaSet) { rs.Spec.Selector = nil })
+	widget := fakeapi.Widget("w", nil, nil, nil)
+	for name, c := range map[string]struct {
+		target any
+		ends   error
+		after  time.Duration
+		blamed bool
+	}{
+		"a custom object":                 {widget, wait.ErrGaveUp, 45 * time.Second, true},
+		"an object that it was to create": {kube.Ref("deploy", fakeapi.Namespace, "child"), wait.ErrNeverSeen, 45 * time.Second, true},
+		"a Deployment that stands alone":  {deploy, wait.ErrTimedOut, 5 * time.Minute, false},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			g := NewWithT(t)
+			api := fakeapi.New(deploy, set, fakeapi.Pod(set, "a", fakeapi.Unready), widget, manager, fakeapi.Pod(manager, "a", fakeapi.CrashLooping(3)))
+			api.Logs = map[string]string{manager.Name + "-a": "cannot read the configuration\n"}
+			cluster := connect(t, api, "one")
+			defer wait.WatchOperators(cluster, []any{manager})()
+			synctest.Wait()
+			session, err := wait.Open(t.Context(), cluster, c.target, wait.Options{Observer: wait.Unobserved{}})
+			g.Expect(err).NotTo(HaveOccurred())
+			defer session.Close()
+
+			err = session.Until(wait.Goal{Done: wait.IsRunning})
+			g.Expect(err).To(MatchError(c.ends), name)
+			g.Expect(session.Elapsed()).To(BeNumerically("~", c.after, 2*time.Second), name)
+			lines := strings.Split(err.Error()+session.Explain().Details(), "\n")
+			g.Expect(strings.Contains(lines[1], "its operator")).To(Equal(c.blamed), lines[1])
+			g.Expect(slices.ContainsFunc(lines, func(line string) bool { return strings.Contains(line, "cannot read the") })).To(Equal(c.blamed), name)
+		})
+	}
 }

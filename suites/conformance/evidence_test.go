@@ -11,7 +11,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 
@@ -234,20 +233,14 @@ func TestWhatOnlyWaitsItsTurnIsNotGivenUpOn(t *testing.T) {
 	impatient := BeRunningWithAllPods().FailFastAfter(time.Second)
 	throttled, pods := s.Played("web", stage.Waiting("ErrImagePull", "pull QPS exceeded"))
 	unplaced := stage.Create(s, fixture.Pod("big", unschedulable))
-	tell := func(pod *corev1.Pod, eventType, reason, message string) {
-		stage.Create(s, &corev1.Event{
-			ObjectMeta: metav1.ObjectMeta{GenerateName: "event-"}, Type: eventType, Reason: reason, Message: message, LastTimestamp: metav1.Now(),
-			InvolvedObject: corev1.ObjectReference{Kind: "Pod", Namespace: s.NS, Name: pod.Name, UID: pod.UID},
-		})
-	}
-	tell(unplaced, corev1.EventTypeNormal, "TriggeredScaleUp", "pod triggered scale-up")
-	tell(pods[0], corev1.EventTypeWarning, "Failed", `Failed to pull image "web": pull QPS exceeded`)
+	tell(s, unplaced, corev1.EventTypeNormal, "TriggeredScaleUp", "pod triggered scale-up")
+	tell(s, pods[0], corev1.EventTypeWarning, "Failed", `Failed to pull image "web": pull QPS exceeded`)
 	pulling, placing := s.Start(throttled, impatient).KeepsWaiting(), s.Start(unplaced, impatient).KeepsWaiting()
 	s.Report(stage.Waiting("ImagePullBackOff", `Back-off pulling image "web"`), pods...)
 	pulling.KeepsWaiting()
 	s.Report(stage.Ready, pods...)
 	pulling.Passes()
-	tell(unplaced, corev1.EventTypeNormal, "NotTriggerScaleUp", "no node group fits")
+	tell(s, unplaced, corev1.EventTypeNormal, "NotTriggerScaleUp", "no node group fits")
 	placing.Fails(gaveUp, "Unschedulable")
 }
 
