@@ -56,6 +56,7 @@ func Namespace(ctx context.Context, opts ...NamespaceOption) string {
 	cluster := request.cluster
 	if cluster == nil {
 		must(errors.New("framework.Namespace has no cluster: set one up with framework.Bootstrap, Join or Use, or pass one to InCluster"))
+		return ""
 	}
 
 	namespace := lifecycle.NewNamespace(cluster.Client().CoreV1(), n.spec.LeafNodeText)

@@ -42,7 +42,7 @@ func (m LiveMatcher) Match(actual any) (bool, error) {
 				return latest.matched && latest.err == nil, err
 			}})
 			if latest.err != nil && wait.IsFailure(err) {
-				return fmt.Errorf("%s: %w", s.Address(), innerError{latest.shownError()})
+				return fmt.Errorf("%s: %w", s.Address(), innerError{latest.shownError(s.Passed() == nil)})
 			}
 			return err
 		},

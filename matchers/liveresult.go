@@ -161,10 +161,20 @@ func isStock(v reflect.Value) bool {
 	return !slices.ContainsFunc(parts, func(part reflect.Value) bool { return !isStock(part) })
 }
 
-// shownError returns the matcher's error with its words fit to be shown.
-func (r liveResult) shownError() error {
-	return &rewordedError{r.words(), func() error { return r.err }}
+// shownError returns the matcher's error with its words fit to be shown. byRef is set if the target was a kube.Ref.
+func (r liveResult) shownError(byRef bool) error {
+	words := r.words()
+	if byRef && strings.Contains(r.err.Error(), "HaveField could not find") {
+		// The dump of the object says nothing that the advice does not.
+		words = fieldDump.ReplaceAllString(words, "$1") + "\n" + needsType
+	}
+	return &rewordedError{words, func() error { return r.err }}
 }
+
+var fieldDump = regexp.MustCompile(`(?s) in struct.*?(\nthe [^\n]*keys are.*)?$`)
+
+const needsType = "for a kube.Ref the matcher gets an *unstructured.Unstructured; for a typed object, pass one with only its name " +
+	"and namespace set, as in &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: ns, Name: name}}"
 
 // rewordedError has other text than its cause. It holds that in a function, since Gomega prints an error's fields too.
 type rewordedError struct {

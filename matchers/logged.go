@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sort"
 	"strings"
 	"time"
 
@@ -226,6 +227,9 @@ func (l *logSearch) details() string {
 		return words
 	}
 	text.ConcealObject(l.shown.Pod) // its log may echo its env or arguments
+	if line := l.matchingLine(); line != "" {
+		return words + "\n  " + text.Line("in "+l.shown.Name+":") + "\n    | " + text.Line(text.Clip(line, shownLogBytes))
+	}
 	tail := podlog.Tail{MaxBytes: shownLogBytes, MaxLines: shownLogBytes}
 	_, _ = io.WriteString(&tail, strings.TrimSuffix(l.shown.text, "\n")) // it cannot fail
 	end, cut := tail.Text()
@@ -235,4 +239,22 @@ func (l *logSearch) details() string {
 	// Stock matchers word their messages from what they last matched.
 	_, _ = l.inner.Match(l.shown.text)
 	return words + "\n  " + text.Line("the end of "+l.shown.Name+":") + innerMessage(l.inner, end, l.shown.matched)
+}
+
+// matchingLine returns the line with which the quoted log came to match, masked. It is empty if the log does not match, or
+// if no line decides: a matcher may ask for the whole text, or for what is absent.
+func (l *logSearch) matchingLine() string {
+	accepts := func(content string) bool {
+		matched, err := l.inner.Match(content)
+		return matched && err == nil
+	}
+	if !l.shown.matched || accepts("") {
+		return ""
+	}
+	content := l.shown.text
+	end := sort.Search(len(content), func(n int) bool { return accepts(content[:n+1]) })
+	// In place, so that offsets hold, and before the cut, which could split a credential.
+	content = text.MaskInPlace(content)
+	line, _, _ := strings.Cut(content[strings.LastIndexByte(content[:end], '\n')+1:], "\n")
+	return line
 }

@@ -36,7 +36,8 @@ func (c check) word(session *wait.Session, failure *wait.Failure) string {
 	if c.summary != nil && state.Exists {
 		summary = c.summary()
 	}
-	if c.detailsFirst {
+	// Where there should have been no match, what matched is the cause.
+	if c.details != nil && (c.detailsFirst || failure == nil) {
 		details = c.details() + details
 	} else if c.details != nil {
 		details += c.details()

@@ -87,7 +87,7 @@ func (r trial) passesRightly(wait func() error) {
 }
 
 func TestNoPassForAStateThatNeverWas(t *testing.T) {
-	forHistories(t, effort{300, 20, false}, func(r trial) func() {
+	forHistories(t, effort{300, 70, false}, func(r trial) func() {
 		return func() {
 			r.passesRightly(func() error {
 				_, err := checker.WaitForPods(r.t.Context(), r.cluster, r.target(), checker.Options{AllowZero: true})

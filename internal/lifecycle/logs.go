@@ -39,14 +39,27 @@ func copyMasked(to, from string) error {
 	return os.WriteFile(to, []byte(text.Mask(string(content))), 0o644)
 }
 
-// Tail returns the last lines of a program's output, set off as a quotation for an error message.
-// It masks before it cuts, since half a credential is not recognised.
+// stackTrace matches a Go stack, and in its group the message above it, as kubeadm prints one for each layer of an error.
+var stackTrace = regexp.MustCompile(`(?m)^(.*\n)(?:\S+\n\s+\S+\.(?:go|s):\d+.*\n)+`)
+
+// errorItem matches one of the errors that kubeadm lists.
+var errorItem = regexp.MustCompile(`(?m)^\s*\[ERROR .*\n`)
+
+// Tail returns the last lines of a program's output, set off as a quotation for an error message. Where the output
+// has stacks, it is their messages instead. It masks before it cuts, since half a credential is not recognised.
 func Tail(output []byte) string {
 	const maxLines, maxLineLength = 20, 400
-	lines := slices.Collect(strings.Lines(strings.TrimSpace(text.Block(string(output)))))
+	all := strings.TrimSpace(text.Block(string(output)))
+	lines := slices.Collect(strings.Lines(all))
+	if stacks := stackTrace.FindAllStringSubmatch(all+"\n", -1); stacks != nil {
+		lines = errorItem.FindAllString(all, -1)
+		for _, stack := range stacks {
+			lines = append(lines, stack[1])
+		}
+	}
 	var tail strings.Builder
 	for _, line := range lines[max(0, len(lines)-maxLines):] {
-		tail.WriteString("\n  | " + text.Clip(strings.TrimSuffix(line, "\n"), maxLineLength))
+		tail.WriteString("\n  | " + text.Clip(strings.TrimSpace(line), maxLineLength))
 	}
 	return tail.String()
 }

@@ -5,7 +5,6 @@ package lifecycle
 // that later happens to the user's file can move them.
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -99,7 +98,7 @@ func (c *Cluster) pinExisting(e existing) (origin, error) {
 }
 
 // checkDistinct refuses a cluster that a default has made one with another: a test of the two could pass falsely.
-func (s *Set) checkDistinct(c *Cluster, _ context.Context) error {
+func (s *Set) checkDistinct(c *Cluster) error {
 	mine := c.origin.Load()
 	for _, other := range s.All() {
 		theirs := other.origin.Load()

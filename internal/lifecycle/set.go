@@ -51,7 +51,8 @@ func (s *Set) Start(ctx context.Context, clusters []*Cluster) ([]Handle, error) 
 		c.deadline = time.Now().Add(c.Timeout)
 	}
 	// Nothing is applied to any cluster before all are known to be the right ones.
-	for _, step := range []func(*Cluster, context.Context) error{(*Cluster).start, s.checkDistinct, (*Cluster).install} {
+	checkDistinct := func(c *Cluster, _ context.Context) error { return s.checkDistinct(c) }
+	for _, step := range []func(*Cluster, context.Context) error{(*Cluster).start, checkDistinct, (*Cluster).install} {
 		if err := sideBySide(ctx, clusters, step); err != nil {
 			return nil, err
 		}

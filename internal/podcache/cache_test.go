@@ -86,7 +86,7 @@ func TestAWatchThatExpiredIsAGap(t *testing.T) {
 	})
 }
 
-func TestAPodWithTwoOwnersIsBothsAndNeithersAlone(t *testing.T) {
+func TestAPodWithTwoOwnersBelongsToBoth(t *testing.T) {
 	first, second := fakeapi.Widget("first", nil, nil, nil), fakeapi.Widget("second", nil, nil, nil)
 	shared := fakeapi.With(fakeapi.Pod(second, "a"), func(pod *corev1.Pod) {
 		pod.OwnerReferences = append(pod.OwnerReferences,
@@ -94,12 +94,10 @@ func TestAPodWithTwoOwnersIsBothsAndNeithersAlone(t *testing.T) {
 	})
 	watching(t, "widgets", []fakeapi.Object{first, second, shared}, func(w *world) {
 		w.Expect(w.pods()).To(HaveLen(1))
-		w.Expect(w.OwnsAlone(second.GetUID(), w.pods()[0])).To(BeFalse())
 
 		w.api.Put(fakeapi.Pod(second, "a"))
 		w.drain()
 		w.Expect(w.pods()).To(BeEmpty())
-		w.Expect(w.OwnsAlone(second.GetUID(), w.Everything().Pods[0])).To(BeTrue())
 	})
 }
 

@@ -184,18 +184,6 @@ func (x *index) above(owners verdict.Owners, isTop func(verdict.Owner) bool) []v
 	return found
 }
 
-// OwnsAlone reports whether root is the only owner of pod, directly or by way of objects that have no other owner either.
-func (x *index) OwnsAlone(root types.UID, pod *verdict.Pod) bool {
-	shared := pod.Shared()
-	for owner := range x.Chain(pod.Owner) {
-		if owner.UID == root {
-			return !shared
-		}
-		shared = shared || x.ownersOf(owner.UID).Shared()
-	}
-	return false
-}
-
 func (x *index) everything() verdict.Snapshot {
 	return verdict.Snapshot{
 		Controllers: slices.AppendSeq(make([]*verdict.Controller, 0, len(x.controllersByUID)), maps.Values(x.controllersByUID)),

@@ -137,7 +137,7 @@ func privateValuesOf(name, value string, why secrecy) []string {
 // MaskPrivate returns a copy of an unstructured object without its env values, last-applied annotation, Secret data and
 // credentials. Unlike [MaskObject] it keeps other text, for a message about a field that the user has asked about.
 func MaskPrivate(object map[string]any) map[string]any {
-	return walker{func(name, value string, why secrecy) string {
+	return walker{func(_, value string, why secrecy) string {
 		if why < private || Unmasked() {
 			return value // the gate masks what is known to be a credential in it
 		}

@@ -40,7 +40,7 @@ func TestKnownValuesAreMaskedInEachSpelling(t *testing.T) {
 		g.Expect(err).NotTo(HaveOccurred())
 		for _, spelling := range []string{
 			value, strings.Trim(fmt.Sprintf("%q", value), `"`), strings.Trim(string(asJSON), `"`), url.QueryEscape(value), url.PathEscape(value),
-			base64.StdEncoding.EncodeToString([]byte(value)), strings.Trim(fmt.Sprint([]byte(value)), "[]"),
+			base64.StdEncoding.EncodeToString([]byte(value)), strings.Trim(fmt.Sprintf("%d", []byte(value)), "[]"),
 		} {
 			g.Expect(text.Line("is [" + spelling + "] now")).To(Equal("is [(masked)] now"))
 		}

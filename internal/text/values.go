@@ -131,7 +131,7 @@ func (v *valueSet) addEncoded(value string) {
 		}
 	}
 	head := []byte(value[:min(len(value), spelledAsNumbers)])
-	decimal := strings.Trim(fmt.Sprint(head), "[]")
+	decimal := strings.Trim(fmt.Sprintf("%d", head), "[]")
 	v.store(decimal, exactly)
 	v.store(strings.ReplaceAll(decimal, " ", ", "), exactly)
 	v.store(strings.TrimSuffix(strings.TrimPrefix(fmt.Sprintf("%#v", head), "[]byte{"), "}"), exactly)

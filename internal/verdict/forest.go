@@ -78,7 +78,7 @@ func (f *forest) noteLost(namespace string, owner Owner, podLabels map[string]st
 }
 
 func (f *forest) parentOf(uid types.UID, owners Owners) types.UID {
-	if f.root == nil || uid == f.root.UID || !owners.Shared() && len(f.selecting) == 0 {
+	if f.root == nil || uid == f.root.UID || owners.others == nil && len(f.selecting) == 0 {
 		return owners.Owner.UID
 	}
 	for _, parent := range f.candidates(uid) {

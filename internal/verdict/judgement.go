@@ -48,6 +48,7 @@ func (j *judgement) enter(n *node) bool {
 	if !n.Gone {
 		state := workload.ControllerState{Kind: n.Kind, Namespace: n.Namespace, Name: n.Name, UID: n.UID}
 		j.restOn(n.UID, n.version, 0)
+		j.Edits += n.Generation
 		if run, ok := n.rule.(*job); ok {
 			state.Completed, state.Failure = run.completed, run.failure
 		}

@@ -36,12 +36,9 @@ func (o Owners) AllOwners() []Owner {
 	return append([]Owner{o.Owner}, *o.others...)
 }
 
-// Shared reports whether there is more than one owner, those that only ask for garbage collection included.
-func (o Owners) Shared() bool { return o.others != nil }
-
 // SameOwners reports whether both name the same objects in the same order.
 func (o Owners) SameOwners(other Owners) bool {
-	return o.Owner.UID == other.Owner.UID && o.Shared() == other.Shared() && slices.Equal(ptr.Deref(o.others, nil), ptr.Deref(other.others, nil))
+	return o.Owner.UID == other.Owner.UID && slices.Equal(ptr.Deref(o.others, nil), ptr.Deref(other.others, nil))
 }
 
 func ownersOf(object metav1.Object) Owners {
@@ -55,10 +52,10 @@ func ownersOf(object metav1.Object) Owners {
 			all = append(all, owner)
 		}
 	}
-	switch {
-	case len(all) == 0:
+	switch len(all) {
+	case 0:
 		return Owners{}
-	case len(object.GetOwnerReferences()) == 1:
+	case 1:
 		return Owners{Owner: all[0]}
 	}
 	return Owners{Owner: all[0], others: ptr.To(all[1:])}

@@ -36,7 +36,7 @@ func (j *judgement) judgeSelector(selector labels.Selector) {
 	j.Desired, j.Missing = max(0, occupied(j.members)-owners.surplus)+owners.Missing, owners.Missing
 	j.problems, j.reasons, j.Controllers, j.Basis = owners.problems, owners.reasons, owners.Controllers, owners.Basis
 	j.Observed, j.RevisionUnchecked = owners.Observed, owners.RevisionUnchecked
-	j.Unhealthy, j.entered = owners.Unhealthy, owners.entered
+	j.Unhealthy, j.Edits, j.entered = owners.Unhealthy, owners.Edits, owners.entered
 	if j.err == nil {
 		j.err = owners.err
 	}

@@ -19,6 +19,8 @@ type State struct {
 	ChangesAt time.Time
 	// Basis is equal for two states that rest on the same pods, and on controllers that were asked the same.
 	Basis uint64
+	// Edits is the sum of the controllers' generations. It can move under one Basis only for a kind with no status subresource.
+	Edits int64
 	// PodsUnknown is set for a custom object that shows no count, and of which no pod or controller has been found.
 	PodsUnknown bool
 	// Unhealthy is what a custom object's own status says against it, whichever generation that was written for.

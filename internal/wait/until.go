@@ -183,8 +183,21 @@ func (w *loop) confirm() (bool, error) {
 			}
 		}
 		w.proof, w.podsFresh = ptr.To(w.state.Basis), false
-		if err := w.readControllers(podcache.Unvouched); err != nil {
+		if err := w.readControllersAgain(); err != nil {
 			return false, err
 		}
 	}
+}
+
+// readControllersAgain ends a proof. Where a write of the status raises the generation too, a spec that went and came
+// back cannot be told from one that stood. If there was such a write, the pods must instead have stood across this read.
+func (w *loop) readControllersAgain() error {
+	edits := w.state.Edits
+	if err := w.readControllers(podcache.Unvouched); err != nil || w.scope.Root.Typed {
+		return err
+	}
+	if err := w.judge(); err != nil || w.state.Edits == edits {
+		return err
+	}
+	return w.readPods()
 }
