@@ -185,6 +185,29 @@ func TestATargetThatCannotBeJudgedKeepsItsPods(t *testing.T) {
 	}
 }
 
+func TestACrashBetweenWaitsCountsAgainstTheReplacement(t *testing.T) {
+	if inChild() {
+		suite := framework.Bootstrap(lender{})
+		It("loses a crashed pod", func(ctx SpecContext) {
+			c := suite.Cluster()
+			ns := framework.Namespace(ctx)
+			deploy, err := c.Client().AppsV1().Deployments(ns).Create(ctx, fixture.Deployment("web", 1), metav1.CreateOptions{})
+			Expect(deploy, err).To(BeRunningWithAllPods())
+			Expect(deploy).To(HaveNoRestarts())
+			pods, err := checker.Pods(ctx, c, deploy)
+			Expect(err).NotTo(HaveOccurred())
+
+			crash(ctx, c, &pods[0], "Running", "containerStatuses", "app")
+			Expect(c.Client().CoreV1().Pods(ns).Delete(ctx, pods[0].Name, *metav1.NewDeleteOptions(0))).To(Succeed())
+			Expect(deploy).To(HaveReplacedPods(pods))
+			Eventually(deploy, patience).ShouldNot(HaveNoRestarts())
+		})
+		framework.Run(t, "child")
+		return
+	}
+	newChild(t).run(0)
+}
+
 func TestTrackersFailedPodsAreAttached(t *testing.T) {
 	if inChild() {
 		suite := framework.Bootstrap(lender{})

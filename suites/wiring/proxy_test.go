@@ -81,6 +81,10 @@ func serveLog(w http.ResponseWriter, r *http.Request) {
 	switch pod {
 	case "hostile":
 		text = hostileLog
+	case "echoing":
+		text = plant("using <echoed>\n")
+	case "telling":
+		text = tellingLog
 	case "chatty":
 		text = strings.Repeat(strings.Repeat("x", 999)+"\n", 1500) + text
 	}
