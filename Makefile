@@ -1,6 +1,6 @@
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help test e2e lint api newest oldest-go precompile soak bench
+.PHONY: help test e2e operators lint api newest oldest-go precompile soak bench
 
 # Each setting of cgo or of the race detector compiles client-go anew, so there are only two: this and RACE.
 export CGO_ENABLED := 0
@@ -29,6 +29,10 @@ test: ## Run the unit tests, and the suites on a real control plane (kwok), with
 e2e: ## Run the suites that need real nodes (kind)
 	@hack/run kind $(TEST) -p=1 $(KIND_SUITES) $(TESTFLAGS)
 
+operators: ## Check the verdict on the real LeaderWorkerSet operator (kind)
+	@go mod download -C suites/operators
+	@cd suites/operators && ../../hack/run kind $(TEST) . $(TESTFLAGS)
+
 lint: ## Check format, vet, linters, scripts, workflow, go.mod and the exported API
 	@hack/run lint hack/lint
 
@@ -41,7 +45,8 @@ newest: ## Run the unit tests with the newest k8s.io modules
 oldest-go: ## Run the unit tests with the oldest Go that go.mod allows
 	@hack/run browser,oldest-go $(TEST) $(UNIT) $(TESTFLAGS)
 
-precompile: ## Compile what newest and oldest-go need, so that they are quick
+precompile: ## Compile what operators, newest and oldest-go need, so that they are quick
+	@go list -C suites/operators -export -deps -test . tool >/dev/null
 	@hack/run oldest-go go build ./...
 	@hack/with-newest-modules go build ./...
 

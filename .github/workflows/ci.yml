@@ -16,7 +16,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [lint, test, e2e, newest, oldest-go]
+        target: [lint, test, e2e, operators, newest, oldest-go]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-go@v5
