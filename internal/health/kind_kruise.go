@@ -43,5 +43,6 @@ func kruiseIsCurrent(r reader, pod *corev1.Pod, updated, desired int) bool {
 	// Either side may have the object's name before the hash.
 	hashOf := func(revision string) string { return revision[strings.LastIndex(revision, "-")+1:] }
 	newest := cmp.Or(r.text("status.updateRevision"), r.text("status.daemonSetHash"))
-	return hashOf(pod.Labels[appsv1.ControllerRevisionHashLabelKey]) == hashOf(newest)
+	revision, isLabelled := pod.Labels[appsv1.ControllerRevisionHashLabelKey]
+	return !isLabelled || hashOf(revision) == hashOf(newest)
 }

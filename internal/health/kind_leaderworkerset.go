@@ -2,12 +2,15 @@ package health
 
 import (
 	"cmp"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/allpods/allpods/framework/workload"
 )
 
 // leaderWorkerSet follows sigs.k8s.io/lws v0.10.0. Its replicas are groups of pods, and so are the counters of its status.
-// No field tells its newest revision, so the status and the StatefulSets answer for that.
 var leaderWorkerSet = workload.KindRule{
 	DesiredPods: countedBy(func(r reader) int {
 		return lwsGroups(r) * r.count("spec.leaderWorkerTemplate.size", 1)
@@ -21,6 +24,14 @@ var leaderWorkerSet = workload.KindRule{
 			r.ifBelow("status.updatedReplicas", lwsGroups(r)-r.count(lwsUpdate+"partition", 0)),
 		)
 	}),
+	// No field tells the newest revision, so the status and the StatefulSets answer for all but a group's size.
+	IsCurrent: func(object *unstructured.Unstructured, pod *corev1.Pod) bool {
+		r := read(object)
+		group, _ := strconv.Atoi(pod.Labels["leaderworkerset.sigs.k8s.io/group-index"])
+		size, err := strconv.Atoi(pod.Annotations["leaderworkerset.sigs.k8s.io/size"])
+		isHeldBack := group < r.count(lwsUpdate+"partition", 0)
+		return err != nil || isHeldBack || size == r.count("spec.leaderWorkerTemplate.size", 1)
+	},
 }
 
 const lwsUpdate = "spec.rolloutStrategy.rollingUpdateConfiguration."

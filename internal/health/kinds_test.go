@@ -140,6 +140,15 @@ func TestKnownRevisions(t *testing.T) {
 
 	g := NewWithT(t)
 	old := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "postgres", Image: "pg:16"}}}}
+	old.Labels = map[string]string{hash: "a", "leaderworkerset.sigs.k8s.io/group-index": "0"}
+	old.Annotations = map[string]string{"leaderworkerset.sigs.k8s.io/size": "2"}
+	for spec, want := range map[string]bool{
+		"leaderWorkerTemplate: {size: 2}": true,
+		"leaderWorkerTemplate: {size: 3}": false,
+		"leaderWorkerTemplate: {size: 3}, rolloutStrategy: {rollingUpdateConfiguration: {partition: 1}}": true,
+	} {
+		g.Expect(ruleOf(lws).IsCurrent(object(t, "spec: {"+spec+"}"), old)).To(Equal(want), spec)
+	}
 	atPartition := object(t, "spec: {replicas: 3, updateStrategy: {partition: 2}}, status: {updatedReplicas: 1, updateRevision: it-b}")
 	g.Expect(ruleOf(cloneSet).IsCurrent(atPartition, old)).To(BeTrue())
 	g.Expect(ruleOf(postgres).IsCurrent(object(t, `status: {image: "pg:16"}`), old)).To(BeTrue())
