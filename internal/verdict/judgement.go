@@ -3,6 +3,7 @@ package verdict
 import (
 	"fmt"
 	"hash/maphash"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
@@ -164,9 +165,14 @@ func (j *judgement) uncreated(creator *node, missing int, refusal string) {
 	}
 	if refusal != "" {
 		j.reason(creator, "FailedCreate", Stuck, "%s cannot be created: %s", text.Count(missing, "pod"), refusal)
-	} else {
-		j.reason(nil, "Missing", Unexplained, "%s not yet created", text.Count(missing, "pod"))
+		return
 	}
+	// An owner may lack pods beside those that its children lack.
+	noun := "pod"
+	if slices.ContainsFunc(j.reasons, func(c cause) bool { return c.Reason == "Missing" }) {
+		noun = "more pod"
+	}
+	j.reason(nil, "Missing", Unexplained, "%s not yet created", text.Count(missing, noun))
 }
 
 // counters is what a controller reports of its pods.
