@@ -61,6 +61,15 @@ func Conditions(object map[string]any) ([]Condition, error) {
 	return conditions, nil
 }
 
+// FindCondition returns one with no status if the object has none of that type.
+func FindCondition(object map[string]any, conditionType string) (Condition, error) {
+	conditions, err := Conditions(object)
+	if i := slices.IndexFunc(conditions, func(c Condition) bool { return c.Type == conditionType }); i >= 0 {
+		return conditions[i], nil
+	}
+	return Condition{}, err
+}
+
 func conditionsIn(value any) ([]Condition, error) {
 	list, isList := value.([]any)
 	if byType, isMap := value.(map[string]any); isMap {

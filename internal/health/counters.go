@@ -164,7 +164,7 @@ func countersOf(p part) ([]counter, error) {
 		if isNumber && n >= 0 {
 			c.value = int(n)
 			counters = append(counters, c)
-		} else if p.isTop() && conventionalCounters[name] && !isEmpty(p.fields[name]) {
+		} else if p.isTop() && conventionalCounters.Has(name) && !isEmpty(p.fields[name]) {
 			return nil, wrongType([]string{"status", name}, p.fields[name], "a count")
 		}
 	}
@@ -187,7 +187,7 @@ func parseCounter(name string) (c counter, isCounter bool) {
 			return c, false // "expectedUpdatedReplicas" is the twin of nothing that is compared
 		case isRole && c.role != updated:
 			c.role = named
-		case isRole, fillers[word], word == "not":
+		case isRole, fillers.Has(word), word == "not":
 		case word == "min", word == "max", word == "minimum", word == "maximum", word == "last":
 			return c, false
 		default:
@@ -199,5 +199,5 @@ func parseCounter(name string) (c counter, isCounter bool) {
 		return counter{}, true
 	}
 	isPlain := c.role == total || c.role == current && c.subject != ""
-	return c, !isPlain || slices.ContainsFunc(words, units.has)
+	return c, !isPlain || units.HasAny(words...)
 }

@@ -1,6 +1,8 @@
 package health
 
 import (
+	"reflect"
+
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/allpods/allpods/framework/workload"
@@ -26,23 +28,11 @@ var known = map[schema.GroupKind]workload.KindRule{
 // Run its hooks through [Call].
 func RuleFor(kind schema.GroupKind, user workload.KindRule) workload.KindRule {
 	rule := known[kind]
-	if user.DesiredPods != nil {
-		rule.DesiredPods = user.DesiredPods
-	}
-	if user.Settled != nil {
-		rule.Settled = user.Settled
-	}
-	if user.IsCurrent != nil {
-		rule.IsCurrent = user.IsCurrent
-	}
-	if user.Observed != nil {
-		rule.Observed = user.Observed
-	}
-	if user.Failed != nil {
-		rule.Failed = user.Failed
-	}
-	if user.Selector != nil {
-		rule.Selector = user.Selector
+	hooks, own := reflect.ValueOf(&rule).Elem(), reflect.ValueOf(user)
+	for i := range hooks.NumField() {
+		if !own.Field(i).IsZero() {
+			hooks.Field(i).Set(own.Field(i))
+		}
 	}
 	return rule
 }

@@ -28,7 +28,7 @@ var (
 )
 
 func isAside(name []string) bool {
-	return slices.ContainsFunc(name, bygones.has) || slices.ContainsFunc(name, wishes.has)
+	return bygones.HasAny(name...) || wishes.HasAny(name...)
 }
 
 // partsOf returns the status, and then the objects in it.

@@ -30,24 +30,24 @@ func (r reading) phaseComplaints() []string {
 func hasGoodPhase(status part) bool {
 	return slices.ContainsFunc(status.names, func(name string) bool {
 		phase, _ := status.fields[name].(string)
-		return phaseNames[name] && toneOfPhase(wordsOf(phase)) == good
+		return phaseNames.Has(name) && toneOfPhase(wordsOf(phase)) == good
 	})
 }
 
 func (r reading) toneOfField(p part, name string) tone {
-	if p.isTop() && summaries[name] && p.fields[name] == false {
+	if p.isTop() && summaries.Has(name) && p.fields[name] == false {
 		return idle
 	}
 	value, _ := p.fields[name].(string)
-	if p.isTop() && errorNames[name] && value != "" && !r.vouched {
+	if p.isTop() && errorNames.Has(name) && value != "" && !r.vouched {
 		return bad
 	}
 	words := wordsOf(name)
-	if value == "" || !phaseNames[lastOf(words)] || isAside(words) {
+	if value == "" || !phaseNames.Has(lastOf(words)) || isAside(words) {
 		return neutral
 	}
 	phase := wordsOf(value)
-	isMain := p.isTop() && (phaseNames[name] || words[0] == "current")
+	isMain := p.isTop() && (phaseNames.Has(name) || words[0] == "current")
 	switch t := toneOf(phase); {
 	case isMain:
 		return toneOfPhase(phase)
@@ -78,11 +78,11 @@ func toneOfPhase(phase []string) tone {
 
 // isUnderWay reports whether a phase begins with a word such as "Electing", which no list could hold all of.
 func isUnderWay(phase []string) bool {
-	if len(phase) == 0 || steadyWords[phase[0]] || slices.ContainsFunc(phase[1:], doneWords.has) {
+	if len(phase) == 0 || steadyWords.Has(phase[0]) || doneWords.HasAny(phase[1:]...) {
 		return false
 	}
 	// "MonitoringReady" is about a thing, and "WaitingForReady" is in the vocabulary.
-	return strings.HasSuffix(phase[0], "ing") && !summaries[lastOf(phase)]
+	return strings.HasSuffix(phase[0], "ing") && !summaries.Has(lastOf(phase))
 }
 
 func quote(value any) string {

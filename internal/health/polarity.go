@@ -21,11 +21,11 @@ var (
 	qualifiers = setOf(`not no non never failed unable cannot partially waiting awaiting pending up`)
 )
 
-func isSummary(c Condition) bool { return summaries[strings.ToLower(c.Type)] }
+func isSummary(c Condition) bool { return summaries.Has(strings.ToLower(c.Type)) }
 
 // vouches reports whether a condition says that the object as a whole is well.
 func vouches(c Condition) bool {
-	return c.Status == "True" && (isSummary(c) || doneWords[strings.ToLower(c.Type)])
+	return c.Status == "True" && (isSummary(c) || doneWords.Has(strings.ToLower(c.Type)))
 }
 
 // present drops the conditions that are history. Some controllers append to the list, and never set an entry back.
@@ -35,7 +35,7 @@ func present(conditions []Condition) []Condition {
 	for i, c := range conditions {
 		name := strings.ToLower(c.Type)
 		other, repeated := newest[name]
-		isLog = isLog || repeated && !warnings[name]
+		isLog = isLog || repeated && !warnings.Has(name)
 		if !repeated || !c.since.Before(conditions[other].since) {
 			newest[name] = i
 		}
@@ -82,7 +82,7 @@ func (r reading) nestedConditionComplaints() []string {
 
 func (r reading) toneOfCondition(c Condition) tone {
 	kind, reason := wordsOf(c.Type), wordsOf(c.Reason)
-	isSideNote := c.minor || c.leftOver && r.vouched || slices.ContainsFunc(kind, bygones.has) || slices.ContainsFunc(kind, warnings.has)
+	isSideNote := c.minor || c.leftOver && r.vouched || bygones.HasAny(kind...) || warnings.HasAny(kind...)
 	switch {
 	case isSummary(c) && c.Status != "True":
 		return max(idle, troubleIn(reason)) // a workload that is scaled to zero is rightly not ready
@@ -96,7 +96,7 @@ func (r reading) toneOfCondition(c Condition) tone {
 		return neutral
 	}
 	switch polarity := polarityOf(kind); {
-	case polarity == good && (vitals[lastOf(kind)] || !r.vouched):
+	case polarity == good && (vitals.Has(lastOf(kind)) || !r.vouched):
 		if troubleIn(reason) == bad {
 			return bad
 		}
@@ -113,7 +113,7 @@ func (r reading) toneOfCondition(c Condition) tone {
 
 func (r reading) toneIfTrue(polarity tone, reason []string) tone {
 	switch {
-	case polarity == busy && polarityOf(reason) == good && troubleIn(reason) != bad && !steps[lastOf(reason)]:
+	case polarity == busy && polarityOf(reason) == good && troubleIn(reason) != bad && !steps.Has(lastOf(reason)):
 		return good // a Deployment's Progressing stays True when the rollout is over
 	case polarity >= busy:
 		return polarity
@@ -130,7 +130,7 @@ func polarityOf(kind []string) tone {
 	switch last := lastOf(kind); {
 	case last == "available" && (slices.Contains(kind, "update") || slices.Contains(kind, "upgrade")):
 		return neutral // a newer version exists
-	case toneOfWord(last) == good && !slices.ContainsFunc(kind, qualifiers.has):
+	case toneOfWord(last) == good && !qualifiers.HasAny(kind...):
 		return good // whatever it is about, as in "ScalingActive" and "FailureDomainsReady"
 	}
 	return toneOf(kind)
@@ -139,7 +139,7 @@ func polarityOf(kind []string) tone {
 // troubleIn returns bad for a reason that names a fault, busy for one that names work, and else neutral.
 // One that only says what is not so, such as "NotStarted", does neither.
 func troubleIn(reason []string) tone {
-	namesFault := slices.ContainsFunc(reason, func(word string) bool { return badWords[word] && word != "unknown" })
+	namesFault := slices.ContainsFunc(reason, func(word string) bool { return badWords.Has(word) && word != "unknown" })
 	if t := toneOf(reason); t == busy || t == bad && namesFault {
 		return t
 	}
@@ -147,6 +147,6 @@ func troubleIn(reason []string) tone {
 }
 
 func isOffByChoice(reason []string) bool {
-	isOptional := slices.ContainsFunc(reason, negations.has) && slices.ContainsFunc(reason, optionalWords.has)
-	return isOptional || slices.ContainsFunc(reason, offByChoice.has)
+	isOptional := negations.HasAny(reason...) && optionalWords.HasAny(reason...)
+	return isOptional || offByChoice.HasAny(reason...)
 }

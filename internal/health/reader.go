@@ -3,7 +3,6 @@ package health
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -93,14 +92,10 @@ func (r reader) list(path string) []reader {
 	return readers
 }
 
-// condition returns one with no status if the object has none of that type.
 func (r reader) condition(conditionType string) Condition {
-	conditions, err := Conditions(r.fields)
+	condition, err := FindCondition(r.fields, conditionType)
 	r.fail(err)
-	if i := slices.IndexFunc(conditions, func(c Condition) bool { return c.Type == conditionType }); i >= 0 {
-		return conditions[i]
-	}
-	return Condition{}
+	return condition
 }
 
 // ifTrue objects to a condition that is True.

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"unicode"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/allpods/allpods/internal/text"
 )
 
@@ -48,17 +50,7 @@ var (
 		receiving sending consuming producing publishing polling leading following passing existing logging`)
 )
 
-type set map[string]bool
-
-func setOf(words string) set {
-	s := set{}
-	for _, word := range strings.Fields(words) {
-		s[word] = true
-	}
-	return s
-}
-
-func (s set) has(word string) bool { return s[word] }
+func setOf(words string) sets.Set[string] { return sets.New(strings.Fields(words)...) }
 
 // wordsOf splits "TLSNotReady", "NOT_READY" or "not ready" into words in lower case.
 func wordsOf(phrase string) []string {
@@ -80,17 +72,17 @@ func wordsOf(phrase string) []string {
 
 func toneOfWord(word string) tone {
 	switch {
-	case badWords[word]:
+	case badWords.Has(word):
 		return bad
-	case busyWords[word]:
+	case busyWords.Has(word):
 		return busy
-	case idleWords[word]:
+	case idleWords.Has(word):
 		return idle
-	case goodWords[word] || doneWords[word]:
+	case goodWords.Has(word) || doneWords.Has(word):
 		return good
 	}
 	for _, prefix := range []string{"un", "in", "dis", "non"} {
-		if rest, found := strings.CutPrefix(word, prefix); found && (goodWords[rest] || doneWords[rest]) && rest != "sync" {
+		if rest, found := strings.CutPrefix(word, prefix); found && (goodWords.Has(rest) || doneWords.Has(rest)) && rest != "sync" {
 			return bad
 		}
 	}
@@ -108,17 +100,17 @@ func toneOf(words []string) tone {
 		}
 		t := toneOfWord(word)
 		switch {
-		case negations[word] || word == "out" && next == "of":
+		case negations.Has(word) || word == "out" && next == "of":
 			negated = true
 			continue
-		case negated && optionalWords[word]:
+		case negated && optionalWords.Has(word):
 			negated = false
 		case t == neutral:
 		case word == "down" && i > 0 && strings.HasPrefix(words[i-1], "scal"):
 			t = neutral
 		case negated || next == "false" || next == "free":
 			negated, t = false, opposite(t)
-		case t == busy && doneWords[next], t == bad && slices.Contains([]string{"resolved", "recovered", "cleared"}, next):
+		case t == busy && doneWords.Has(next), t == bad && slices.Contains([]string{"resolved", "recovered", "cleared"}, next):
 			t = good
 		}
 		highest = max(highest, t)
