@@ -2,12 +2,12 @@
 package conn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
-	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -45,7 +45,6 @@ type Conn struct {
 	file     kubeconfigFile
 	life     context.Context
 	end      context.CancelCauseFunc
-	closed   atomic.Bool
 }
 
 // New builds the clients, and makes no request.
@@ -76,16 +75,16 @@ func New(cfg *rest.Config, settings Settings) (*Conn, error) {
 	own.Wrap(concealSecrets)
 	own.Wrap(concealAuthorization)
 
-	var err error
-	if c.http, err = rest.HTTPClientFor(own); err != nil {
+	client, err := rest.HTTPClientFor(own)
+	if err != nil {
 		return nil, fmt.Errorf("building a client for %s: %w", cfg.Host, err)
 	}
-	if c.client, err = kubernetes.NewForConfigAndClient(own, c.http); err != nil {
+	typed, typedErr := kubernetes.NewForConfigAndClient(own, client)
+	untyped, untypedErr := dynamic.NewForConfigAndClient(own, client)
+	if err := cmp.Or(typedErr, untypedErr); err != nil {
 		return nil, fmt.Errorf("building a client for %s: %w", cfg.Host, err)
 	}
-	if c.dynamic, err = dynamic.NewForConfigAndClient(own, c.http); err != nil {
-		return nil, fmt.Errorf("building a client for %s: %w", cfg.Host, err)
-	}
+	c.http, c.client, c.dynamic = client, typed, untyped
 	c.life, c.end = context.WithCancelCause(context.Background())
 	return c, nil
 }
@@ -102,9 +101,6 @@ func (c *Conn) Client() kubernetes.Interface { return c.client }
 // Dynamic returns the client for any kind.
 func (c *Conn) Dynamic() dynamic.Interface { return c.dynamic }
 
-// Scheme returns the user's scheme, or client-go's. [Conn.KindOf] consults both.
-func (c *Conn) Scheme() *runtime.Scheme { return c.settings.Scheme }
-
 // Timeout returns the default limit of a wait.
 func (c *Conn) Timeout() time.Duration { return c.settings.Timeout }
 
@@ -114,11 +110,10 @@ func (c *Conn) Bind(ctx context.Context) (context.Context, context.CancelFunc) {
 }
 
 // Closed reports whether Close has been called.
-func (c *Conn) Closed() bool { return c.closed.Load() }
+func (c *Conn) Closed() bool { return c.life.Err() != nil }
 
 // Close ends bound contexts, closes the sockets and removes the kubeconfig file.
 func (c *Conn) Close() error {
-	c.closed.Store(true)
 	c.end(ErrClosed)
 	c.dialer.CloseAll()
 	return c.file.remove()

@@ -1,6 +1,6 @@
 package conn
 
-// This file tells the gate (text.Conceal) of every credential that a connection is given or obtains.
+// This file has every credential masked (text.Conceal) that a connection is given, obtains, or reads from a Secret.
 
 import (
 	"net/http"
@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd/api"
 
@@ -19,8 +20,8 @@ import (
 // ConcealCredentials has the credentials that are written in a kubeconfig masked wherever they turn up.
 func ConcealCredentials(config *api.Config) {
 	for _, cluster := range config.Clusters {
-		concealUserinfo(cluster.Server)
-		concealUserinfo(cluster.ProxyURL)
+		ConcealLogin(cluster.Server)
+		ConcealLogin(cluster.ProxyURL)
 	}
 	for _, user := range config.AuthInfos {
 		text.Conceal(user.Token, user.Password, string(user.ClientKeyData))
@@ -61,20 +62,23 @@ func concealConfig(cfg *rest.Config) {
 	}
 }
 
-// concealUserinfo does not parse the address, because an error quotes just those that cannot be parsed.
-func concealUserinfo(address string) {
+// ConcealLogin covers the user and password in an address. It does not parse it: people leave out its scheme and
+// do not escape its password, and an error quotes just those that cannot be parsed.
+func ConcealLogin(address string) {
 	at := strings.LastIndex(address, "@")
 	if at < 0 {
 		return
 	}
-	secret := address[:at]
-	for _, separator := range []string{"://", ":"} {
-		if _, after, found := strings.Cut(secret, separator); found {
-			secret = after
-		}
+	login := address[:at]
+	if _, afterScheme, found := strings.Cut(login, "://"); found {
+		login = afterScheme
 	}
-	plain, _ := url.PathUnescape(secret) // "" if it is not escaped
-	text.Conceal(secret, plain)
+	_, password, _ := strings.Cut(login, ":")
+	for _, secret := range []string{login, password} {
+		unescaped, _ := url.PathUnescape(secret) // empty if it was never escaped
+		inShellQuotes := strings.ReplaceAll(secret, "'", `'"'"'`)
+		text.Conceal(secret, unescaped, inShellQuotes)
+	}
 }
 
 // concealAuthorization learns the tokens that a plugin or a rotated file supplies later.
@@ -84,5 +88,31 @@ func concealAuthorization(next http.RoundTripper) http.RoundTripper {
 			text.Conceal(credential)
 		}
 		return next.RoundTrip(r)
+	})
+}
+
+var secretsPath = regexp.MustCompile(`/api/v1/(?:namespaces/[^/]+/)?secrets(?:/[^/]+)?$`)
+
+// concealSecrets has the data of each Secret that the server returns masked from then on. The answer to a write is the
+// stored object, so this covers all that a suite reads or writes through the connection's clients, watches aside.
+func concealSecrets(next http.RoundTripper) http.RoundTripper {
+	return roundTripper(func(r *http.Request) (*http.Response, error) {
+		response, err := next.RoundTrip(r)
+		if err != nil || !secretsPath.MatchString(r.URL.Path) || r.URL.Query().Has("watch") {
+			return response, err
+		}
+		body, err := bufferBody(response)
+		if err != nil {
+			return nil, err
+		}
+		switch object, _, _ := scheme.Codecs.UniversalDeserializer().Decode(body, nil, nil); object := object.(type) {
+		case *corev1.Secret:
+			text.ConcealObject(object)
+		case *corev1.SecretList:
+			for i := range object.Items {
+				text.ConcealObject(&object.Items[i])
+			}
+		}
+		return response, nil
 	})
 }

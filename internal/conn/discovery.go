@@ -40,27 +40,27 @@ func (c *catalog) ServerGroupsAndResources() ([]*metav1.APIGroup, []*metav1.APIR
 	return groups, resources, err
 }
 
-// readWhole turns an answer that breaks off into a failed request. The discovery client would log it to stderr,
-// since it never sees a [Quiet] context.
-func readWhole(next http.RoundTripper) http.RoundTripper {
-	return roundTripper(func(r *http.Request) (*http.Response, error) {
-		response, err := next.RoundTrip(r)
-		if err != nil {
-			return nil, err
-		}
-		body, err := io.ReadAll(response.Body)
-		_ = response.Body.Close() // it was only read
-		if err != nil {
-			return nil, fmt.Errorf("the answer broke off: %w", err)
-		}
-		response.Body = io.NopCloser(bytes.NewReader(body))
-		return response, nil
-	})
+// bufferBody reads the whole body of a response, and leaves it to be read again.
+func bufferBody(response *http.Response) ([]byte, error) {
+	body, err := io.ReadAll(response.Body)
+	_ = response.Body.Close() // it was only read
+	response.Body = io.NopCloser(bytes.NewReader(body))
+	return body, err
 }
 
 func (c *Conn) discover(ctx context.Context) (*catalog, error) {
-	// The discovery client takes no context, so the transport supplies it.
-	transport := noteSetbacks(readWhole(c.http.Transport))
+	// The discovery client takes no context, so the transport supplies it. Since it never sees a [Quiet] one,
+	// it would log an answer that breaks off to stderr: the transport makes that a failed request.
+	transport := noteSetbacks(roundTripper(func(r *http.Request) (*http.Response, error) {
+		response, err := c.http.Transport.RoundTrip(r)
+		if err != nil {
+			return nil, err
+		}
+		if _, err := bufferBody(response); err != nil {
+			return nil, fmt.Errorf("the answer broke off: %w", err)
+		}
+		return response, nil
+	}))
 	bound := &http.Client{Transport: roundTripper(func(r *http.Request) (*http.Response, error) {
 		return transport.RoundTrip(r.WithContext(ctx))
 	})}

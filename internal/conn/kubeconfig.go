@@ -26,7 +26,7 @@ type kubeconfigFile struct {
 func (c *Conn) Kubeconfig() (string, error) {
 	c.file.mu.Lock()
 	defer c.file.mu.Unlock()
-	if c.life.Err() != nil {
+	if c.Closed() {
 		return "", ErrClosed
 	}
 	if c.file.path != "" {

@@ -66,6 +66,11 @@ var builtInKinds = sync.OnceValue(func() *runtime.Scheme {
 	return own
 })
 
+// NewBuiltIn returns an empty object of one of client-go's own kinds, and an error for any other.
+func NewBuiltIn(kind schema.GroupVersionKind) (runtime.Object, error) {
+	return builtInKinds().New(kind)
+}
+
 // BuiltInGroup reports whether an API group is part of Kubernetes itself.
 func BuiltInGroup(group string) bool {
 	return builtInKinds().IsGroupRegistered(group) || group == "apiextensions.k8s.io" || group == "apiregistration.k8s.io"
@@ -95,23 +100,21 @@ func (r Resource) answers(address Address, aliases ...string) bool {
 }
 
 // ListWatcher lists and watches one resource.
-type ListWatcher interface {
-	List(context.Context, metav1.ListOptions) (runtime.Object, error)
-	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
-}
+type ListWatcher = listWatcherOf[runtime.Object]
 
-type generated[L runtime.Object] interface {
+// listWatcherOf is what client-go's clients have in common: each returns its own type of list.
+type listWatcherOf[L runtime.Object] interface {
 	List(context.Context, metav1.ListOptions) (L, error)
 	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
 }
 
-type anyList[L runtime.Object] struct{ generated[L] }
+type anyList[L runtime.Object] struct{ listWatcherOf[L] }
 
 func (a anyList[L]) List(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-	return a.generated.List(ctx, options)
+	return a.listWatcherOf.List(ctx, options)
 }
 
-func listWatcher[L runtime.Object](client generated[L]) ListWatcher { return anyList[L]{client} }
+func listWatcher[L runtime.Object](client listWatcherOf[L]) ListWatcher { return anyList[L]{client} }
 
 // ListWatcher returns a client for r that yields Go types, over protobuf, if r is Typed, and unstructured objects if not.
 func (c *Conn) ListWatcher(r Resource, namespace string) ListWatcher {

@@ -9,7 +9,6 @@ import (
 	"math"
 	"net"
 	"net/http"
-	"net/url"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -26,12 +25,10 @@ func Backoff() wait.Backoff {
 
 // Sleep pauses for d, and reports whether ctx outlasted it.
 func Sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
 	select {
 	case <-ctx.Done():
 		return false
-	case <-timer.C:
+	case <-time.After(d):
 		return true
 	}
 }
@@ -44,17 +41,16 @@ func Transient(err error) bool {
 		return code >= http.StatusInternalServerError || code == http.StatusTooManyRequests ||
 			code == http.StatusRequestTimeout || code == http.StatusGone
 	}
-	var untrusted *tls.CertificateVerificationError
-	if err == nil || errors.As(err, &untrusted) || errors.Is(err, context.Canceled) {
+	if err == nil || errors.As(err, new(*tls.CertificateVerificationError)) || errors.Is(err, context.Canceled) {
 		return false
 	}
-	var request *url.Error
-	var network net.Error
-	return errors.As(err, &request) || errors.As(err, &network) || errors.Is(err, io.ErrUnexpectedEOF) ||
-		utilnet.IsProbableEOF(err) || utilnet.IsHTTP2ConnectionLost(err) ||
-		// client-go's words for a response that was cut short.
-		strings.Contains(err.Error(), "when reading response body")
+	unreachable := errors.As(err, new(net.Error))                                                                  // which each failed request's *url.Error is
+	cutShort := errors.Is(err, io.ErrUnexpectedEOF) || strings.Contains(err.Error(), "when reading response body") // client-go's words
+	return unreachable || cutShort || utilnet.IsProbableEOF(err) || utilnet.IsHTTP2ConnectionLost(err)
 }
+
+// AnyError makes [Retry] go on whatever the error.
+func AnyError(error) bool { return true }
 
 type setbackKey struct{}
 

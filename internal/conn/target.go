@@ -1,6 +1,7 @@
 package conn
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -46,10 +47,7 @@ func (a Address) String() string {
 		}
 		return fmt.Sprintf("Selector %q in %s", a.Selector, a.Namespace)
 	}
-	what := a.Kind.Kind
-	if what == "" {
-		what = a.Resource
-	}
+	what := cmp.Or(a.Kind.Kind, a.Resource)
 	if a.Namespace == "" {
 		return what + " " + a.Name
 	}
@@ -64,7 +62,7 @@ func (c *Conn) KindOf(object runtime.Object) (schema.GroupVersionKind, error) {
 	if _, loose := object.(runtime.Unstructured); loose {
 		return schema.GroupVersionKind{}, errors.New("the unstructured object has no apiVersion and kind: call SetGroupVersionKind on it")
 	}
-	for _, known := range []*runtime.Scheme{c.Scheme(), scheme.Scheme} {
+	for _, known := range []*runtime.Scheme{c.settings.Scheme, scheme.Scheme} {
 		if kinds, _, err := known.ObjectKinds(object); err == nil {
 			return kinds[0], nil
 		}
