@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/allpods/allpods/internal/conn"
+	"github.com/allpods/allpods/internal/health"
 	"github.com/allpods/allpods/internal/text"
 )
 
@@ -34,7 +35,7 @@ func Apply(ctx context.Context, c *conn.Conn, mayHeal func(error) bool, namespac
 	if err != nil {
 		return fmt.Errorf("nothing was applied: %w", err)
 	}
-	ctx, cancel := bound(ctx, c)
+	ctx, cancel := bound(ctx, c) // one timeout for all steps
 	defer cancel()
 	for _, object := range objects {
 		text.ConcealObject(object.Object)
@@ -73,8 +74,7 @@ type applier struct {
 // each calls step for the objects, in rounds, until it has succeeded for all. An object that has to wait
 // does not hold up those after it, which may be what it waits for.
 func (a *applier) each(ctx context.Context, objects []Object, step func(context.Context, Object) error) error {
-	retryable := func(err error) bool { return mayPass(err) && a.mayHeal(err) }
-	return conn.Retry(ctx, retryable, func(ctx context.Context) (err error) {
+	return retry(ctx, a.conn, a.mayHeal, func(ctx context.Context) (err error) {
 		if a.mapper == nil {
 			if a.mapper, err = a.conn.Mapper(ctx); err != nil {
 				return err
@@ -109,7 +109,7 @@ func (a *applier) define(ctx context.Context, object Object) error {
 	if err != nil || object.GroupVersionKind().GroupKind() != crdKind {
 		return err
 	}
-	if names := findCondition(live, "NamesAccepted"); names.Status == "False" {
+	if names, _ := health.FindCondition(live.Object, "NamesAccepted"); names.Status == "False" {
 		return fmt.Errorf("its names clash with another CRD's: %s", names.Message)
 	}
 	if err := needCondition(live, "Established"); err != nil {

@@ -37,11 +37,11 @@ func bound(ctx context.Context, c *conn.Conn) (context.Context, context.CancelFu
 	}
 }
 
-// retry repeats attempt while its error may pass, for at most the cluster's timeout.
-func retry(ctx context.Context, c *conn.Conn, attempt func(context.Context) error) error {
+// retry repeats attempt while its error may pass and mayHeal agrees, for at most the cluster's timeout.
+func retry(ctx context.Context, c *conn.Conn, mayHeal func(error) bool, attempt func(context.Context) error) error {
 	ctx, cancel := bound(ctx, c)
 	defer cancel()
-	return conn.Retry(ctx, mayPass, attempt)
+	return conn.Retry(ctx, func(err error) bool { return mayPass(err) && mayHeal(err) }, attempt)
 }
 
 func mayPass(err error) bool {

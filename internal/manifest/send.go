@@ -64,7 +64,7 @@ func readLive(ctx context.Context, client dynamic.ResourceInterface, name string
 	live, err := client.Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsForbidden(err) {
 		// The least Role for Apply has no get. The dry run of an empty patch answers with the object too.
-		live, err = client.Patch(ctx, name, types.MergePatchType, []byte("{}"), metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
+		live, err = client.Patch(ctx, name, types.MergePatchType, []byte(emptyPatch), metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
 	}
 	if apierrors.IsNotFound(err) {
 		return nil, nil

@@ -26,7 +26,7 @@ var (
 // WaitForAPI blocks until the API server is ready and accepts the credentials.
 func WaitForAPI(ctx context.Context, c *conn.Conn) error {
 	began := time.Now()
-	err := retry(ctx, c, func(ctx context.Context) error {
+	err := retry(ctx, c, conn.AnyError, func(ctx context.Context) error {
 		body, err := getPath(ctx, c, "/readyz")
 		if checks := failedCheck.FindAllString(string(body), -1); err != nil && checks != nil {
 			return notYet{fmt.Errorf("not ready: %s", strings.ReplaceAll(strings.Join(checks, ", "), "[-]", ""))}
@@ -56,7 +56,7 @@ func WaitForAPIService(ctx context.Context, c *conn.Conn, name string) error {
 	if group == "" {
 		path = "/api/" + version
 	}
-	err := retry(ctx, c, func(ctx context.Context) error {
+	err := retry(ctx, c, conn.AnyError, func(ctx context.Context) error {
 		service, err := c.Dynamic().Resource(apiServices).Get(ctx, name, metav1.GetOptions{})
 		if err == nil {
 			err = needCondition(service, "Available")
@@ -84,7 +84,8 @@ func getPath(ctx context.Context, c *conn.Conn, path string) ([]byte, error) {
 
 // needCondition returns a notYet, with the condition's reason, unless it is True.
 func needCondition(object *unstructured.Unstructured, conditionType string) error {
-	switch condition := findCondition(object, conditionType); condition.Status {
+	condition, _ := health.FindCondition(object.Object, conditionType) // the server has validated those of its own kinds
+	switch condition.Status {
 	case "True":
 		return nil
 	case "":
@@ -92,14 +93,4 @@ func needCondition(object *unstructured.Unstructured, conditionType string) erro
 	default:
 		return notYet{errors.New(condition.String())}
 	}
-}
-
-func findCondition(object *unstructured.Unstructured, conditionType string) health.Condition {
-	conditions, _ := health.Conditions(object.Object) // the server has validated those of its own kinds
-	for _, condition := range conditions {
-		if condition.Type == conditionType {
-			return condition
-		}
-	}
-	return health.Condition{}
 }

@@ -31,10 +31,7 @@ func WaitForWebhook(ctx context.Context, c *conn.Conn, mayHeal func(error) bool,
 	}
 	text.ConcealObject(request.Object)
 	var resource conn.Resource
-	ctx, cancel := bound(ctx, c)
-	defer cancel()
-	retryable := func(err error) bool { return mayPass(err) && mayHeal(err) }
-	err = conn.Retry(ctx, retryable, func(ctx context.Context) (err error) {
+	err = retry(ctx, c, mayHeal, func(ctx context.Context) (err error) {
 		if resource.Kind == "" {
 			if resource, err = c.Resolve(ctx, conn.Address{Kind: request.GroupVersionKind()}); err != nil {
 				return err
