@@ -79,11 +79,11 @@ func (a *archiveIndex) tags() tags {
 	found := tags{}
 	for _, entry := range a.docker {
 		for _, name := range entry.RepoTags {
-			id := asDigest(entry.Config)
-			if _, again := found[fullName(name)]; again {
+			name, id := fullName(name), asDigest(entry.Config)
+			if _, again := found[name]; again {
 				id = "" // one name for several platforms: only the node knows which is its own
 			}
-			found[fullName(name)] = id
+			found[name] = id
 		}
 	}
 	if len(found) > 0 {

@@ -5,6 +5,7 @@ package kind
 // run has loaded, so it also holds after a run that was killed half-way, and after `kind load`.
 
 import (
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,9 +20,7 @@ type builds struct {
 func newBuilds(images []image, stores []*imageStore) builds {
 	b := builds{loaded: tags{}, nodes: map[string]*imageStore{}}
 	for _, img := range images {
-		for name, id := range img.tags {
-			b.loaded[name] = id
-		}
+		maps.Copy(b.loaded, img.tags)
 		if img.archive == "" {
 			b.loaded[fullName("localhost/"+img.source)] = "" // Podman's name for it
 		}

@@ -1,10 +1,9 @@
 package kind
 
-// This file tells the gate (package text) which credentials kind is given. kind quotes them in its commands and errors,
+// This file has the credentials that kind is given masked (text.Conceal). kind quotes them in its commands and errors,
 // and the nodes in their logs, often with nothing around them that would give them away.
 
 import (
-	"net/url"
 	"os"
 	"regexp"
 	"slices"
@@ -12,6 +11,7 @@ import (
 
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 
+	"github.com/allpods/allpods/internal/conn"
 	"github.com/allpods/allpods/internal/text"
 )
 
@@ -22,23 +22,10 @@ const bootstrapToken = "abcdef.0123456789abcdef"
 var setting = regexp.MustCompile(`([\w-]+)["']?[ \t]*[=:][ \t\[]*(?:"([^"\n]+)"|'([^'\n]+)'|([^\s"'{\[|>,][^\s,}]*))`)
 
 // concealProxies covers the proxy variables, which kind hands to each node on the engine's command line.
-// An address is not parsed: people leave out its scheme, and do not escape its password.
 func concealProxies() {
 	for _, variable := range os.Environ() {
-		name, address, _ := strings.Cut(variable, "=")
-		at := strings.LastIndex(address, "@")
-		if at < 0 || !strings.HasSuffix(strings.ToLower(name), "_proxy") {
-			continue
-		}
-		login := address[:at]
-		if _, afterScheme, found := strings.Cut(login, "://"); found {
-			login = afterScheme
-		}
-		_, password, _ := strings.Cut(login, ":")
-		for _, secret := range []string{login, password} {
-			unescaped, _ := url.PathUnescape(secret) // empty if it was never escaped
-			inShellQuotes := strings.ReplaceAll(secret, "'", `'"'"'`)
-			text.Conceal(secret, unescaped, inShellQuotes)
+		if name, address, _ := strings.Cut(variable, "="); strings.HasSuffix(strings.ToLower(name), "_proxy") {
+			conn.ConcealLogin(address)
 		}
 	}
 }

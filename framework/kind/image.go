@@ -31,13 +31,13 @@ var (
 	hexDigest   = regexp.MustCompile(`[0-9a-f]{64}`)
 )
 
-func findImages(ctx context.Context, e engine, sources []string) ([]image, error) {
-	images := make([]image, len(sources))
-	for i, source := range sources {
-		var err error
-		if images[i], err = findImage(ctx, e, source); err != nil {
+func findImages(ctx context.Context, e engine, sources []string) (images []image, err error) {
+	for _, source := range sources {
+		img, err := findImage(ctx, e, source)
+		if err != nil {
 			return nil, fmt.Errorf("image %q: %w", source, err)
 		}
+		images = append(images, img)
 	}
 	return images, nil
 }

@@ -12,6 +12,7 @@
 package kind
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -53,9 +54,7 @@ type Provider struct {
 //
 //	Keep() (instructions string, err error)
 func (p Provider) Start(ctx context.Context, log io.Writer) (kube.Instance, error) {
-	if log == nil {
-		log = io.Discard
-	}
+	log = cmp.Or(log, io.Discard)
 	began := time.Now()
 	say := func(format string, args ...any) {
 		_, _ = fmt.Fprintln(log, "kind:", text.Block(fmt.Sprintf(format, args...)))

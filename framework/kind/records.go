@@ -1,5 +1,8 @@
 package kind
 
+// No cluster outlives its run unasked, even after SIGKILL. A run records its cluster before any of it exists, and holds
+// a lock on the record for as long as it lives. The next run removes what carries the label of a record that nobody holds.
+
 import (
 	"context"
 	"encoding/json"
@@ -128,10 +131,10 @@ func (rs records) sweepOne(ctx context.Context, e engine, id string, say progres
 	if err != nil {
 		return err
 	}
-	if len(containers) > 0 && r.Kept {
-		return nil
-	}
 	if len(containers) > 0 {
+		if r.Kept {
+			return nil
+		}
 		say("removing cluster %s, whose run was killed", r.Cluster)
 	}
 	if err := e.remove(ctx, id); err != nil {

@@ -143,8 +143,7 @@ func replace[T metav1.Object](ctx context.Context, api resource[T], kind string,
 	}
 
 	// Any refusal may pass: a webhook may be among the pods that are replaced, and a quota takes a moment to notice.
-	always := func(error) bool { return true }
-	err = conn.Retry(ctx, always, func(ctx context.Context) error { return checkGone(ctx, api, old, again) })
+	err = conn.Retry(ctx, conn.AnyError, func(ctx context.Context) error { return checkGone(ctx, api, old, again) })
 	if err != nil {
 		return fmt.Errorf("%s was deleted and is still there: %w", what, err)
 	}
@@ -153,7 +152,7 @@ func replace[T metav1.Object](ctx context.Context, api resource[T], kind string,
 	}
 	old.SetUID("")
 	old.SetResourceVersion("")
-	err = conn.Retry(ctx, always, func(ctx context.Context) error {
+	err = conn.Retry(ctx, conn.AnyError, func(ctx context.Context) error {
 		_, err := api.Create(ctx, old, metav1.CreateOptions{})
 		namespaceGone := apierrors.IsNotFound(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
 		if namespaceGone || apierrors.IsAlreadyExists(err) {

@@ -52,7 +52,7 @@ func (s shim) settle() {
 	ctx, cancel := context.WithTimeout(context.Background(), settleTimeout)
 	defer cancel()
 	// The removal follows, whether or not they have ended.
-	_ = conn.RetryEvery(ctx, pollInterval, func(error) bool { return true }, func(context.Context) error {
+	_ = conn.RetryEvery(ctx, pollInterval, conn.AnyError, func(context.Context) error {
 		if markers, _ := fs.Glob(os.DirFS(string(s)), "busy.*"); len(markers) > 0 {
 			return fs.ErrExist
 		}

@@ -1,20 +1,32 @@
 package kind
 
+// kind takes no context, so each call to it runs in a worker: this program again, in a process group that can be killed
+// whole. run is the parent's side, and init and work are the worker's. Nothing of a worker that failed outlives run.
+
 import (
+	"bufio"
+	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"os"
+	"os/exec"
+	"strings"
+	"sync"
 
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 	kindcluster "sigs.k8s.io/kind/pkg/cluster"
 	kindcmd "sigs.k8s.io/kind/pkg/cmd"
 	kindexec "sigs.k8s.io/kind/pkg/exec"
 
+	"github.com/allpods/allpods/internal/host"
 	"github.com/allpods/allpods/internal/lifecycle"
 )
 
-// workerEnv turns this program into a worker: a child process that makes one call to kind, and can be killed.
+// workerEnv turns this program into a worker.
 const workerEnv = "ALLPODS_KIND_WORKER"
 
 // The actions of a task.
@@ -38,6 +50,60 @@ type task struct {
 	onLine func(string)
 	// beforeKill runs before a worker that has not succeeded is killed with all that it started.
 	beforeKill func()
+}
+
+// run returns the task's result once a worker has done it, or an error once it has been killed because ctx ended.
+func (t task) run(ctx context.Context) ([]byte, error) {
+	self, selfErr := os.Executable()
+	input, inputErr := json.Marshal(t)
+	if err := cmp.Or(context.Cause(ctx), selfErr, inputErr); err != nil {
+		return nil, err
+	}
+	var stdout, stderr bytes.Buffer
+	cmd := exec.Command(self)
+	cmd.Env = append(append(os.Environ(), t.env...), workerEnv+"=1")
+	cmd.Stdin, cmd.Stdout = bytes.NewReader(input), &stdout
+	progress, err := cmd.StderrPipe()
+	if err != nil {
+		return nil, err
+	}
+	group, err := host.NewGroup("")
+	if err != nil {
+		return nil, err
+	}
+	kill := sync.OnceFunc(func() {
+		if t.beforeKill != nil {
+			t.beforeKill()
+		}
+		group.Kill()
+	})
+	succeeded := false
+	defer func() {
+		if !succeeded {
+			kill()
+			_ = cmd.Wait() // reaps the worker after a panic in onLine
+		}
+	}()
+	if err := group.Start(cmd); err != nil {
+		return nil, fmt.Errorf("starting this program again to run kind: %w", err)
+	}
+	stopWatching := context.AfterFunc(ctx, kill)
+
+	for lines := bufio.NewScanner(io.TeeReader(progress, &stderr)); lines.Scan() && t.onLine != nil; {
+		t.onLine(strings.TrimSpace(lines.Text()))
+	}
+	_, _ = io.Copy(&stderr, progress) // the exit status says more than a broken pipe
+	exit := cmd.Wait()
+	if !stopWatching() {
+		return nil, context.Cause(ctx)
+	}
+	if exit != nil {
+		crash := "the process that runs kind: " + exit.Error() + lifecycle.Tail(stderr.Bytes())
+		return nil, errors.New(cmp.Or(strings.TrimSpace(stdout.String()), crash))
+	}
+	succeeded = true
+	group.Release() // the engine's helpers, such as a port forwarder, may be in the group
+	return stdout.Bytes(), nil
 }
 
 func init() {

@@ -80,7 +80,7 @@ func (c *cluster) start(ctx context.Context, p Provider) error {
 		_, err := os.Stat(filepath.Join(c.dir, etcdSocket))
 		return err
 	}
-	if err := c.run(etcd, etcdFlags()); err != nil {
+	if err := c.run(etcd, etcdFlags); err != nil {
 		return err
 	}
 	if err := lifecycle.Await(ctx, c.client, etcdListens); err != nil {
@@ -90,9 +90,9 @@ func (c *cluster) start(ctx context.Context, p Provider) error {
 		return err
 	}
 	err := errors.Join(
-		c.run(controllerManager, controllerManagerFlags()),
-		c.run(scheduler, controllerFlags()),
-		c.run(simulator, simulatorFlags()),
+		c.run(controllerManager, controllerManagerFlags),
+		c.run(scheduler, controllerFlags),
+		c.run(simulator, simulatorFlags),
 		c.createNodes(ctx, p.Nodes),
 	)
 	if err != nil {

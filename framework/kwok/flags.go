@@ -30,20 +30,18 @@ func environment(dir string) []string {
 	}
 }
 
-func etcdFlags() []string {
-	return []string{
-		"--data-dir=etcd-data",
-		"--listen-client-urls=unix://" + etcdSocket,
-		"--advertise-client-urls=unix://" + etcdSocket,
-		"--listen-peer-urls=unix://" + peerSocket,
-		"--initial-advertise-peer-urls=unix://" + peerSocket,
-		"--initial-cluster=default=unix://" + peerSocket,
-		"--unsafe-no-fsync",
-		// The only member has to win an election before it serves.
-		"--heartbeat-interval=20",
-		"--election-timeout=100",
-		"--log-level=warn",
-	}
+var etcdFlags = []string{
+	"--data-dir=etcd-data",
+	"--listen-client-urls=unix://" + etcdSocket,
+	"--advertise-client-urls=unix://" + etcdSocket,
+	"--listen-peer-urls=unix://" + peerSocket,
+	"--initial-advertise-peer-urls=unix://" + peerSocket,
+	"--initial-cluster=default=unix://" + peerSocket,
+	"--unsafe-no-fsync",
+	// The only member has to win an election before it serves.
+	"--heartbeat-interval=20",
+	"--election-timeout=100",
+	"--log-level=warn",
 }
 
 func apiServerFlags(port int) []string {
@@ -66,32 +64,26 @@ func apiServerFlags(port int) []string {
 	}
 }
 
-func controllerFlags() []string {
-	return []string{
-		"--kubeconfig=" + kubeconfigFile,
-		"--secure-port=0",
-		"--leader-elect=false",
-		"--kube-api-qps=-1",
-	}
+var controllerFlags = []string{
+	"--kubeconfig=" + kubeconfigFile,
+	"--secure-port=0",
+	"--leader-elect=false",
+	"--kube-api-qps=-1",
 }
 
-func controllerManagerFlags() []string {
-	return append(controllerFlags(),
-		"--root-ca-file="+certificateFile,
-		"--service-account-private-key-file="+accountKeyFile,
-		"--flex-volume-plugin-dir=volume-plugins", // the default is a system folder, which it would create
-		// Nodes send no heartbeats: each is as ready as its status says.
-		"--node-monitor-grace-period=8760h",
-		"--node-startup-grace-period=8760h",
-	)
-}
+var controllerManagerFlags = append(controllerFlags,
+	"--root-ca-file="+certificateFile,
+	"--service-account-private-key-file="+accountKeyFile,
+	"--flex-volume-plugin-dir=volume-plugins", // the default is a system folder, which it would create
+	// Nodes send no heartbeats: each is as ready as its status says.
+	"--node-monitor-grace-period=8760h",
+	"--node-startup-grace-period=8760h",
+)
 
-func simulatorFlags() []string {
-	return []string{
-		"--kubeconfig=" + kubeconfigFile,
-		"--config=" + stagesFile,
-		"--manage-all-nodes",
-		"--node-lease-duration-seconds=0",
-		"--cidr=10.244.0.1/16",
-	}
+var simulatorFlags = []string{
+	"--kubeconfig=" + kubeconfigFile,
+	"--config=" + stagesFile,
+	"--manage-all-nodes",
+	"--node-lease-duration-seconds=0",
+	"--cidr=10.244.0.1/16",
 }

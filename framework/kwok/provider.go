@@ -44,9 +44,7 @@ type Provider struct {
 //
 //	Keep() (instructions string, err error)
 func (p Provider) Start(ctx context.Context, log io.Writer) (kube.Instance, error) {
-	if log == nil {
-		log = io.Discard
-	}
+	log = cmp.Or(log, io.Discard)
 	if err := errors.Join(p.validate(), context.Cause(ctx)); err != nil {
 		return nil, fmt.Errorf("kwok: %w", err)
 	}
