@@ -13,15 +13,13 @@ import (
 
 // Suite is a cluster that [Bootstrap] will set up. It is safe to share between goroutines.
 type Suite struct {
-	options []Option
-	cluster atomic.Pointer[kube.Cluster]
+	provider kube.Provider
+	options  []Option
+	cluster  atomic.Pointer[kube.Cluster]
 }
 
 // suites are the results of Bootstrap, which is called before any node runs.
 var suites []*Suite
-
-// requests are what they ask for, in the same order.
-var requests []request
 
 // Bootstrap declares the suite's set-up: process 1 starts a cluster from p, every process connects to it, and
 // it is removed at the end. Call it at the top level, in a suite with no BeforeSuite of its own. It does not block.
@@ -29,12 +27,12 @@ var requests []request
 // For several clusters, call it for each, with [WithName]. They start side by side. The first is the cluster of
 // matchers that have no On, and of [Namespace].
 func Bootstrap(p kube.Provider, opts ...Option) *Suite {
-	suite := &Suite{options: opts}
-	suites, requests = append(suites, suite), append(requests, request{p, opts})
+	suite := &Suite{provider: p, options: opts}
+	suites = append(suites, suite)
 	if len(suites) == 1 {
 		// The closures give a failure a line in this file, not one in package reflect.
 		ginkgo.SynchronizedBeforeSuite(
-			func(ctx ginkgo.SpecContext) []byte { return provision(ctx, requests...) },
+			func(ctx ginkgo.SpecContext) []byte { return provision(ctx, suites...) },
 			func(ctx ginkgo.SpecContext, handles []byte) { joinSuites(ctx, handles) },
 			ginkgo.Offset(1))
 	}

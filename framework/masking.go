@@ -1,6 +1,6 @@
 package framework
 
-// This file sets up the gate (package text) for a suite.
+// This file sets up the masking of credentials (package text) for a suite.
 
 import (
 	"fmt"

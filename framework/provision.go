@@ -23,7 +23,7 @@ import (
 func Provision(ctx context.Context, p kube.Provider, opts ...Option) []byte {
 	mustBeIn(setUpNodes, "call framework.Provision in the first function of a SynchronizedBeforeSuite")
 	ginkgo.GinkgoHelper()
-	return provision(ctx, request{p, opts})
+	return provision(ctx, &Suite{provider: p, options: opts})
 }
 
 // Existing returns a provider for the cluster that is the current context of the kubeconfig file at that path.
@@ -37,17 +37,12 @@ func (path existing) Start(context.Context, io.Writer) (kube.Instance, error) {
 	return lifecycle.Existing(string(path))
 }
 
-type request struct {
-	provider kube.Provider
-	options  []Option
-}
-
 // provision starts the clusters side by side, and returns their handles as JSON. It checks all before it starts any.
-func provision(ctx context.Context, requests ...request) []byte {
+func provision(ctx context.Context, suites ...*Suite) []byte {
 	ginkgo.GinkgoHelper()
 	var clusters []*lifecycle.Cluster
-	for _, r := range requests {
-		clusters = append(clusters, r.register())
+	for _, suite := range suites {
+		clusters = append(clusters, register(suite.provider, suite.options))
 	}
 	handles, err := started.Start(ctx, clusters)
 	must(err)
@@ -56,19 +51,19 @@ func provision(ctx context.Context, requests ...request) []byte {
 	return encoded
 }
 
-// register checks a request, and sees to it that its cluster is removed whatever happens.
-func (r request) register() *lifecycle.Cluster {
-	s, err := newSettings(r.options)
+// register checks a provider and its options, and sees to it that their cluster is removed whatever happens.
+func register(provider kube.Provider, opts []Option) *lifecycle.Cluster {
+	s, err := newSettings(opts)
 	must(err)
-	if v := reflect.ValueOf(r.provider); !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
+	if v := reflect.ValueOf(provider); !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
 		must(errors.New("the provider is nil: pass kind.Provider{}, kwok.Provider{} or framework.Existing(path)"))
 	}
 	log := newProgressLog(s.name)
 	c, err := started.Add(lifecycle.Request{
-		Name: s.name, Provider: fmt.Sprintf("%T", r.provider), Manifests: s.manifests, Timeout: s.startTimeout, Log: log,
+		Name: s.name, Provider: fmt.Sprintf("%T", provider), Manifests: s.manifests, Timeout: s.startTimeout, Log: log,
 		Start: func(ctx context.Context, progress io.Writer) (lifecycle.Instance, error) {
 			defer log.flush()
-			return r.provider.Start(ctx, progress)
+			return provider.Start(ctx, progress)
 		},
 		Connect: func(h lifecycle.Handle) (lifecycle.Connection, error) { return connect(h, s) },
 	})

@@ -37,7 +37,7 @@ func (a Attachments) String() string {
 }
 
 // Attach returns a copy of report with a marker for each file at the top of its spec's captured output, which
-// becomes system-out. All other text has passed the gate: its markers are disarmed and its credentials masked.
+// becomes system-out. In all other text, markers are disarmed and credentials masked.
 func Attach(report types.Report) types.Report {
 	paths := pathsBySpec(report)
 	report.SpecReports = slices.Clone(report.SpecReports)

@@ -11,7 +11,7 @@ import (
 	"github.com/allpods/allpods/internal/text"
 )
 
-// inertSpec returns a copy of spec whose text has passed the gate, all but its captured stdout, which it drops.
+// inertSpec returns a copy of spec whose text is masked and disarmed, all but its captured stdout, which it drops.
 func inertSpec(spec types.SpecReport) types.SpecReport {
 	written, entries := spec.CapturedGinkgoWriterOutput, slices.Clone(spec.ReportEntries)
 	spec.CapturedGinkgoWriterOutput, spec.CapturedStdOutErr, spec.ReportEntries = "", "", nil

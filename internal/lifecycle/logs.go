@@ -1,6 +1,6 @@
 package lifecycle
 
-// This file passes what a cluster's programs print through the gate.
+// This file masks the credentials in what a cluster's programs print, before it is saved or quoted.
 
 import (
 	"errors"

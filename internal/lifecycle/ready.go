@@ -43,9 +43,8 @@ func Client(kubeconfig []byte) (kubernetes.Interface, error) {
 
 // Await blocks until each check has passed, in turn. If ctx ends first, the error says what was lacking.
 func Await(ctx context.Context, client kubernetes.Interface, checks ...Check) error {
-	always := func(error) bool { return true }
 	for _, check := range checks {
-		err := conn.RetryEvery(conn.Quiet(ctx), pollInterval, always, func(ctx context.Context) error { return check(ctx, client) })
+		err := conn.RetryEvery(conn.Quiet(ctx), pollInterval, conn.AnyError, func(ctx context.Context) error { return check(ctx, client) })
 		if err != nil {
 			return err
 		}

@@ -53,7 +53,11 @@ func (s *Set) Start(ctx context.Context, clusters []*Cluster) ([]Handle, error) 
 	// Nothing is applied to any cluster before all are known to be the right ones.
 	checkDistinct := func(c *Cluster, _ context.Context) error { return s.checkDistinct(c) }
 	for _, step := range []func(*Cluster, context.Context) error{(*Cluster).start, checkDistinct, (*Cluster).install} {
-		if err := sideBySide(ctx, clusters, step); err != nil {
+		sideBySide, ctx := errgroup.WithContext(ctx)
+		for _, c := range clusters {
+			sideBySide.Go(func() error { return c.step(ctx, step) })
+		}
+		if err := sideBySide.Wait(); err != nil {
 			return nil, err
 		}
 	}
@@ -62,12 +66,4 @@ func (s *Set) Start(ctx context.Context, clusters []*Cluster) ([]Handle, error) 
 		handles[i] = c.state.Handle
 	}
 	return handles, nil
-}
-
-func sideBySide(ctx context.Context, clusters []*Cluster, do func(*Cluster, context.Context) error) error {
-	steps, ctx := errgroup.WithContext(ctx)
-	for _, c := range clusters {
-		steps.Go(func() error { return c.step(ctx, do) })
-	}
-	return steps.Wait()
 }

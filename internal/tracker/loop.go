@@ -48,16 +48,6 @@ type loop struct {
 	basisChanged, podChanged bool
 }
 
-func newLoop(c *podcache.Cluster, opts Options) *loop {
-	return &loop{
-		cluster: c, opts: opts,
-		criteria: verdict.Criteria{AllowUnready: opts.AllowUnready, AnyRevision: opts.AnyRevision, AllowZero: true, AllowEnded: true},
-		timers:   newDeadlines(),
-		objects:  map[types.UID]*tracked{},
-		byName:   map[types.NamespacedName]*tracked{},
-	}
-}
-
 // run returns why the Tracker ended.
 func (l *loop) run(life context.Context, t *Tracker) error {
 	defer l.cache.Close()

@@ -52,7 +52,6 @@ func (l *loop) interim() result {
 	if outage := l.cache.Broken(); outage != nil {
 		r.text += "; " + text.Line(outage.Error())
 	}
-	bad := l.sorted(func(t *tracked) bool { return t.failure != nil })
 	pending := l.sorted(func(t *tracked) bool { return t.outcome == waiting })
 	var failures []failure
 	for _, t := range pending[:min(len(pending), maxExplained)] {
@@ -60,7 +59,7 @@ func (l *loop) interim() result {
 			failures = append(failures, failure{Failure: wait.Failure{Why: "still waiting"}, state: state})
 		}
 	}
-	for _, t := range bad {
+	for _, t := range l.sorted(func(t *tracked) bool { return t.failure != nil }) {
 		failures = append(failures, *t.failure)
 	}
 	if len(failures) > 0 {
@@ -107,6 +106,7 @@ func (l *loop) explain(ctx context.Context, t *tracked) verdict.State {
 	return state
 }
 
+// sorted returns the objects that keep accepts, by namespace and name.
 func (l *loop) sorted(keep func(*tracked) bool) []*tracked {
 	kept := slices.DeleteFunc(slices.Collect(maps.Values(l.objects)), func(t *tracked) bool { return !keep(t) })
 	slices.SortFunc(kept, func(x, y *tracked) int {

@@ -11,11 +11,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/conn"
 	"github.com/allpods/allpods/internal/diagnosis"
 	"github.com/allpods/allpods/internal/podcache"
+	"github.com/allpods/allpods/internal/verdict"
 	"github.com/allpods/allpods/internal/wait"
 )
 
@@ -55,7 +57,13 @@ func Start(ctx context.Context, c *podcache.Cluster, opts Options) (*Tracker, er
 	}
 	opts.OperationTimeout = limit(opts.OperationTimeout, 10*time.Minute)
 	opts.SyncTimeout = limit(opts.SyncTimeout, time.Minute)
-	l := newLoop(c, opts)
+	l := &loop{
+		cluster: c, opts: opts,
+		criteria: verdict.Criteria{AllowUnready: opts.AllowUnready, AnyRevision: opts.AnyRevision, AllowZero: true, AllowEnded: true},
+		timers:   newDeadlines(),
+		objects:  map[types.UID]*tracked{},
+		byName:   map[types.NamespacedName]*tracked{},
+	}
 	if err := l.parse(); err != nil {
 		return nil, err
 	}
