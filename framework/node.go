@@ -1,12 +1,15 @@
 package framework
 
 import (
+	"context"
 	"fmt"
 	"time"
 
 	"github.com/onsi/ginkgo/v2"
 	"github.com/onsi/ginkgo/v2/types"
 
+	"github.com/allpods/allpods/internal/current"
+	"github.com/allpods/allpods/internal/evidence"
 	"github.com/allpods/allpods/internal/text"
 )
 
@@ -67,4 +70,39 @@ func must(err error) {
 // announce shows body whether or not the node fails, in serial and in parallel runs.
 func announce(title, body string) {
 	ginkgo.AddReportEntry("allpods "+title, text.Block(body), ginkgo.ReportEntryVisibilityAlways, ginkgo.Offset(1))
+}
+
+// enterNode runs around every node, so that waits end with it, log to it, and tell it what they saw.
+func enterNode(ctx context.Context, body func(context.Context)) {
+	n := currentNode()
+	attempt := n.attempt()
+	recorder.Begin(attempt)
+	hookFailures(n)
+
+	defer current.Enter(current.TestNode{Context: ctx, Observer: observer{recorder.Attempt(attempt), ctx}})()
+
+	// Ginkgo has no failure hook for the first half, where suites install things and wait for them.
+	returned := false
+	defer func() {
+		if n.firstHalf && !returned && len(inUse.all()) > 0 {
+			onFailure(context.WithoutCancel(ctx))
+		}
+	}()
+	body(ctx)
+	returned = true
+}
+
+// observer shows the waits of a node on its timeline and in its progress reports, and records them as evidence.
+type observer struct {
+	evidence.Attempt
+	node context.Context
+}
+
+func (observer) Log(line string) { ginkgo.GinkgoWriter.Println(text.Block(line)) }
+
+func (o observer) Progress(report func() string) (detach func()) {
+	if spec, ok := o.node.(ginkgo.SpecContext); ok {
+		return spec.AttachProgressReporter(report)
+	}
+	return func() {}
 }

@@ -1,9 +1,7 @@
 package framework
 
 import (
-	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"os"
 	"os/signal"
@@ -15,12 +13,9 @@ import (
 	"github.com/onsi/ginkgo/v2/types"
 	"github.com/onsi/gomega"
 
-	"github.com/allpods/allpods/internal/current"
-	"github.com/allpods/allpods/internal/evidence"
 	"github.com/allpods/allpods/internal/host"
 	"github.com/allpods/allpods/internal/junit"
 	"github.com/allpods/allpods/internal/lifecycle"
-	"github.com/allpods/allpods/internal/text"
 )
 
 // Run takes the place of RegisterFailHandler and ginkgo.RunSpecs, whose arguments and result it shares.
@@ -88,60 +83,6 @@ func fitBeforeGoTestTimeout(config *types.SuiteConfig) bool {
 	}
 	config.Timeout = left
 	return true
-}
-
-// NodeContexts returns an argument for ginkgo.RunSpecs that makes waits end with their node, log to it, and
-// count towards its evidence. [Run] includes it.
-func NodeContexts() any {
-	remind := !runner.underRun && !runner.nodeContexts
-	runner.nodeContexts = true
-	// From the test function, this node comes after all of the suite's own.
-	if remind && flag.Parsed() && !buildingTree() {
-		ginkgo.ReportAfterSuite("allpods attachments", warnOfLostAttachments)
-	}
-	return ginkgo.AroundNode(enterNode)
-}
-
-// enterNode runs around every node, so that waits end with it, log to it, and tell it what they saw.
-func enterNode(ctx context.Context, body func(context.Context)) {
-	n := currentNode()
-	attempt := n.attempt()
-	recorder.Begin(attempt)
-	hookFailures(n)
-
-	defer current.Enter(current.TestNode{Context: ctx, Observer: observer{recorder.Attempt(attempt), ctx}})()
-
-	// Ginkgo has no failure hook for the first half, where suites install things and wait for them.
-	returned := false
-	defer func() {
-		if n.firstHalf && !returned && len(inUse.all()) > 0 {
-			onFailure(context.WithoutCancel(ctx))
-		}
-	}()
-	body(ctx)
-	returned = true
-}
-
-// observer shows the waits of a node on its timeline and in its progress reports, and records them as evidence.
-type observer struct {
-	evidence.Attempt
-	node context.Context
-}
-
-func (observer) Log(line string) { ginkgo.GinkgoWriter.Println(text.Block(line)) }
-
-func (o observer) Progress(report func() string) (detach func()) {
-	if spec, ok := o.node.(ginkgo.SpecContext); ok {
-		return spec.AttachProgressReporter(report)
-	}
-	return func() {}
-}
-
-// WithAttachments returns a copy of report whose specs have attachment markers in their captured output.
-// Call it in a ReportAfterSuite and give the result to reporters.GenerateJUnitReport. [Run] does both.
-func WithAttachments(report ginkgo.Report) ginkgo.Report {
-	attachmentsUsed.Store(true)
-	return junit.Attach(report)
 }
 
 func writeJUnit(report ginkgo.Report, path string) (err error) {

@@ -28,7 +28,8 @@ func (e logsError) LogDir() string { return e.dir }
 
 // create makes the cluster, and removes it again on an error or a panic.
 func (c *cluster) create(ctx context.Context, rs records, p plan, images []image, say progress) (err error) {
-	if c.record, err = rs.add(ctx, c.engine, p); err != nil {
+	c.record, err = rs.add(ctx, c.engine, p)
+	if err != nil {
 		return fmt.Errorf("recording cluster %s: %w", c.name, err)
 	}
 	ready := false
@@ -45,7 +46,8 @@ func (c *cluster) create(ctx context.Context, rs records, p plan, images []image
 	if err := c.runKind(ctx, rs, p, say); err != nil {
 		return fmt.Errorf("creating cluster %s from %s: %w", c.name, cmp.Or(p.configPath, "kind's default config"), err)
 	}
-	if c.kubeconfig, err = os.ReadFile(c.record.kubeconfigPath()); err != nil {
+	c.kubeconfig, err = os.ReadFile(c.record.kubeconfigPath())
+	if err != nil {
 		return err
 	}
 	if err := c.prepare(ctx, len(p.config.Nodes), p.networked(), images, say); err != nil {

@@ -1,5 +1,8 @@
 package kind
 
+// When load returns nil, each node's containerd has every image under the names that pods use. A node is skipped only if
+// it has that very build, and an import is believed only once the node lists its result.
+
 import (
 	"context"
 	"errors"
@@ -82,7 +85,8 @@ func (c *cluster) loadOne(ctx context.Context, img image, stores []*imageStore) 
 		if _, err := c.engine.run(ctx, "save", "--output", img.archive, name); err != nil {
 			return err
 		}
-		if img.tags, err = archiveTags(img.archive); err != nil {
+		img.tags, err = archiveTags(img.archive)
+		if err != nil {
 			return err
 		}
 	}

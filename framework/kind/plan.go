@@ -32,10 +32,12 @@ func (p Provider) plan() (plan, error) {
 	result := plan{config: &v1alpha4.Cluster{}}
 	if p.Config != "" {
 		var err error
-		if result.configPath, err = host.Find(p.Config); err != nil {
+		result.configPath, err = host.Find(p.Config)
+		if err != nil {
 			return plan{}, fmt.Errorf("the Provider's Config: %w", err)
 		}
-		if result.config, err = readConfig(result.configPath); err != nil {
+		result.config, err = readConfig(result.configPath)
+		if err != nil {
 			return plan{}, fmt.Errorf("config %s: %w", result.configPath, err)
 		}
 	}

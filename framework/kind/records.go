@@ -80,7 +80,8 @@ func (rs records) add(ctx context.Context, e engine, p plan) (*record, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.lock, err = awaitLock(ctx, host.TryLock, r.dir); err == nil {
+	r.lock, err = awaitLock(ctx, host.TryLock, r.dir)
+	if err == nil {
 		err = r.save()
 	}
 	if err != nil {

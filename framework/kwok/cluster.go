@@ -49,13 +49,16 @@ func (c *cluster) prepare(extraFlags []string) error {
 	}
 	text.ConcealObject(&corev1.Container{Args: extraFlags})
 	c.apiServerFlags = append(apiServerFlags(port), extraFlags...)
-	if c.dir, err = os.MkdirTemp("", "allpods-kwok-"); err != nil {
+	c.dir, err = os.MkdirTemp("", "allpods-kwok-")
+	if err != nil {
 		return err
 	}
-	if c.kubeconfig, err = writeFiles(c.dir, port); err != nil {
+	c.kubeconfig, err = writeFiles(c.dir, port)
+	if err != nil {
 		return err
 	}
-	if c.client, err = lifecycle.Client(c.kubeconfig); err != nil {
+	c.client, err = lifecycle.Client(c.kubeconfig)
+	if err != nil {
 		return err
 	}
 	c.group, err = host.NewGroup(c.dir)

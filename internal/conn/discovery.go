@@ -69,7 +69,8 @@ func (c *Conn) discover(ctx context.Context) (*catalog, error) {
 		return nil, err
 	}
 	served := &catalog{DiscoveryInterface: client}
-	if served.groups, err = restmapper.GetAPIGroupResources(served); err != nil {
+	served.groups, err = restmapper.GetAPIGroupResources(served)
+	if err != nil {
 		return nil, fmt.Errorf("discovering the cluster's resources: %w", err)
 	}
 	return served, nil

@@ -93,7 +93,8 @@ func (r Resource) answers(address Address, aliases ...string) bool {
 		return address.Kind.GroupKind() == r.GroupKind()
 	}
 	name, group, qualified := strings.Cut(strings.ToLower(address.Resource), ".")
-	if qualified && group != r.Group && strings.TrimSuffix(group, ".") != strings.TrimSuffix(r.Version+"."+r.Group, ".") {
+	withVersion := strings.TrimSuffix(group, ".") == strings.TrimSuffix(r.Version+"."+r.Group, ".")
+	if qualified && group != r.Group && !withVersion {
 		return false
 	}
 	return name == r.Resource || name == strings.ToLower(r.Kind) || name != "" && slices.Contains(aliases, name)

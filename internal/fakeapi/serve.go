@@ -121,7 +121,8 @@ func (s *Server) watch(r *http.Request, w io.Writer, version int, wanted func(ch
 			return err
 		}
 		for _, c := range pending {
-			if version++; !wanted(c) {
+			version++
+			if !wanted(c) {
 				continue
 			}
 			if s.Lag != nil && !conn.Sleep(r.Context(), time.Until(c.at.Add(s.Lag(resource)))) {

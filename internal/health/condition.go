@@ -80,7 +80,8 @@ func conditionsIn(value any) ([]Condition, error) {
 	conditions := make([]Condition, len(list))
 	for i, element := range list {
 		var err error
-		if conditions[i], err = readCondition(element); err != nil {
+		conditions[i], err = readCondition(element)
+		if err != nil {
 			return nil, fmt.Errorf("status.conditions[%d]: %w", i, err)
 		}
 	}

@@ -19,8 +19,8 @@ var noStatus = Veto{Reason: NotObserved, Message: "it has no status: its control
 type reading struct {
 	// parts are the status, and then the objects in it that have a say.
 	parts []part
-	// vouched is set if the status sums itself up as well. It has then weighed its details, of which some may be optional.
-	vouched bool
+	// goodSummary is set if the status sums itself up as well. It has then weighed its details, of which some may be optional.
+	goodSummary bool
 	// atZero is set if the object asks for no pods. It is then right to be stopped, and not ready.
 	atZero bool
 }
@@ -43,8 +43,8 @@ func conventionVetoes(object *unstructured.Unstructured, hasStatus, atZero bool)
 	status, _ := object.Object["status"].(map[string]any)
 
 	r := reading{parts: partsOf(status), atZero: atZero}
-	r.vouched = slices.ContainsFunc(conditions, vouches) || hasGoodPhase(r.parts[0])
-	if r.vouched {
+	r.goodSummary = slices.ContainsFunc(conditions, isGoodSummary) || hasGoodPhase(r.parts[0])
+	if r.goodSummary {
 		r.parts = r.parts[:1]
 	}
 	counters, err := r.counterVetoes(object)

@@ -31,8 +31,8 @@ var roles = map[string]role{
 }
 
 var (
-	// fillers do not tell one counter from another: "numberReady" and "desiredNumberScheduled" count the same things.
-	fillers = setOf(`number num count of total scheduled up to replicas replica pods pod`)
+	// fillerWords do not tell one counter from another: "numberReady" and "desiredNumberScheduled" count the same things.
+	fillerWords = setOf(`number num count of total scheduled up to replicas replica pods pod`)
 	// units tell a count of running things from other numbers, such as "currentVersion" and "totalBytes".
 	units    = setOf(`replicas replica pods instances members nodes workers servers brokers machines scheduled`)
 	fraction = regexp.MustCompile(`^(\d{1,9}) ?/ ?(\d{1,9})$`)
@@ -86,8 +86,8 @@ func (r reading) counterVetoes(object *unstructured.Unstructured) ([]Veto, error
 }
 
 // compare returns a veto that is short by nothing if all is well. A twin that the object lacks has no path.
-func (c counter) compare(wish, all counter, needsPods bool) Veto {
-	twin := wish
+func (c counter) compare(wanted, all counter, needsPods bool) Veto {
+	twin := wanted
 	isShare := c.role == ready || c.role == updated
 	if isShare && all.value > twin.value {
 		twin = all
@@ -187,7 +187,7 @@ func parseCounter(name string) (c counter, isCounter bool) {
 			return c, false // "expectedUpdatedReplicas" is the twin of nothing that is compared
 		case isRole && c.role != updated:
 			c.role = named
-		case isRole, fillers.Has(word), word == "not":
+		case isRole, fillerWords.Has(word), word == "not":
 		case word == "min", word == "max", word == "minimum", word == "maximum", word == "last":
 			return c, false
 		default:

@@ -20,15 +20,15 @@ type part struct {
 }
 
 var (
-	// bygones are the words of names that tell of the past or of a side job, and not of the workload as it is.
-	bygones = setOf(`last previous prev prior old history historical recent past events transition transitions timestamps
+	// historyWords are the words of names that tell of the past or of a side job, and not of the workload as it is.
+	historyWords = setOf(`last previous prev prior old history historical recent past events transition transitions timestamps
 		backup backups snapshot snapshots`)
-	// wishes are those of names that tell what it is to become.
-	wishes = setOf(`desired target requested expected next spec template`)
+	// desiredWords are those of names that tell what it is to become.
+	desiredWords = setOf(`desired target requested expected next spec template`)
 )
 
-func isAside(name []string) bool {
-	return bygones.HasAny(name...) || wishes.HasAny(name...)
+func isNotAboutNow(name []string) bool {
+	return historyWords.HasAny(name...) || desiredWords.HasAny(name...)
 }
 
 // partsOf returns the status, and then the objects in it.
@@ -47,7 +47,7 @@ func partsOf(status map[string]any) []part {
 			at.fields, at.names = value, slices.Sorted(maps.Keys(value))
 			parts = append(parts, at)
 			for _, name := range at.names {
-				if depth < deepest && name != "conditions" && !isAside(wordsOf(name)) {
+				if depth < deepest && name != "conditions" && !isNotAboutNow(wordsOf(name)) {
 					visit(value[name], part{path: at.pathOf(name), listed: at.listed}, depth+1)
 				}
 			}

@@ -39,11 +39,11 @@ func (r reading) toneOfField(p part, name string) tone {
 		return idle
 	}
 	value, _ := p.fields[name].(string)
-	if p.isTop() && errorNames.Has(name) && value != "" && !r.vouched {
+	if p.isTop() && errorNames.Has(name) && value != "" && !r.goodSummary {
 		return bad
 	}
 	words := wordsOf(name)
-	if value == "" || !phaseNames.Has(lastOf(words)) || isAside(words) {
+	if value == "" || !phaseNames.Has(lastOf(words)) || isNotAboutNow(words) {
 		return neutral
 	}
 	phase := wordsOf(value)
@@ -53,7 +53,7 @@ func (r reading) toneOfField(p part, name string) tone {
 		return toneOfPhase(phase)
 	case t == idle, slices.Equal(phase, []string{"unknown"}), isOffByChoice(phase):
 		return neutral // a component may be off, or not be measured
-	case p.isTop() && !r.vouched:
+	case p.isTop() && !r.goodSummary:
 		return toneOfPhase(phase)
 	case slices.Equal(phase, []string{"warning"}):
 		return bad

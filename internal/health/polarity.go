@@ -10,10 +10,10 @@ import (
 var (
 	// summaries are the types of condition that sum an object up.
 	summaries = setOf(`ready available healthy`)
-	// vitals end the types that may not be False even beside a summary that is True, as "DatabaseReady" and "Synced" do.
-	vitals = setOf(`ready available healthy health synced reconciled succeeded success successful valid accepted programmed`)
-	// steps end the reasons that tell of one step of a rollout, as "ReplicaSetUpdated" does, and not of its end.
-	steps = setOf(`created updated started found scheduled accepted`)
+	// essentialWords end the types that may not be False even beside a summary that is True, as "DatabaseReady" and "Synced" do.
+	essentialWords = setOf(`ready available healthy health synced reconciled succeeded success successful valid accepted programmed`)
+	// stepWords end the reasons that tell of one step of a rollout, as "ReplicaSetUpdated" does, and not of its end.
+	stepWords = setOf(`created updated started found scheduled accepted`)
 	// offByChoice holds the words of a reason that excuses a condition.
 	offByChoice = setOf(`disabled skipped unused ignored`)
 	warnings    = setOf(`warning warnings deprecated`)
@@ -23,8 +23,8 @@ var (
 
 func isSummary(c Condition) bool { return summaries.Has(strings.ToLower(c.Type)) }
 
-// vouches reports whether a condition says that the object as a whole is well.
-func vouches(c Condition) bool {
+// isGoodSummary reports whether a condition says that the object as a whole is well.
+func isGoodSummary(c Condition) bool {
 	return c.Status == "True" && (isSummary(c) || doneWords.Has(strings.ToLower(c.Type)))
 }
 
@@ -72,7 +72,7 @@ func (r reading) nestedConditionComplaints() []string {
 	for _, p := range r.parts[1:] {
 		conditions, _ := conditionsIn(p.fields["conditions"]) // only the status's own have a conventional shape
 		conditions = present(conditions)
-		inner := reading{atZero: r.atZero, vouched: slices.ContainsFunc(conditions, vouches)}
+		inner := reading{atZero: r.atZero, goodSummary: slices.ContainsFunc(conditions, isGoodSummary)}
 		for _, complaint := range inner.conditionComplaints(conditions) {
 			complaints = append(complaints, "in "+p.path+", "+complaint)
 		}
@@ -82,7 +82,7 @@ func (r reading) nestedConditionComplaints() []string {
 
 func (r reading) toneOfCondition(c Condition) tone {
 	kind, reason := wordsOf(c.Type), wordsOf(c.Reason)
-	isSideNote := c.minor || c.leftOver && r.vouched || bygones.HasAny(kind...) || warnings.HasAny(kind...)
+	isSideNote := c.minor || c.leftOver && r.goodSummary || historyWords.HasAny(kind...) || warnings.HasAny(kind...)
 	switch {
 	case isSummary(c) && c.Status != "True":
 		return max(idle, troubleIn(reason)) // a workload that is scaled to zero is rightly not ready
@@ -92,11 +92,11 @@ func (r reading) toneOfCondition(c Condition) tone {
 		return r.toneIfTrue(polarityOf(kind), reason)
 	case c.Status != "False" && c.Status != "Unknown":
 		return toneOf(wordsOf(c.Status))
-	case isOffByChoice(reason), c.Status == "Unknown" && r.vouched && c.Type != "Progressing":
+	case isOffByChoice(reason), c.Status == "Unknown" && r.goodSummary && c.Type != "Progressing":
 		return neutral
 	}
 	switch polarity := polarityOf(kind); {
-	case polarity == good && (vitals.Has(lastOf(kind)) || !r.vouched):
+	case polarity == good && (essentialWords.Has(lastOf(kind)) || !r.goodSummary):
 		if troubleIn(reason) == bad {
 			return bad
 		}
@@ -105,7 +105,7 @@ func (r reading) toneOfCondition(c Condition) tone {
 		return busy
 	case polarity == busy && troubleIn(reason) == bad:
 		return bad // it has stopped short, as with "ProgressDeadlineExceeded"
-	case polarity == neutral && !r.vouched:
+	case polarity == neutral && !r.goodSummary:
 		return troubleIn(reason)
 	}
 	return neutral
@@ -113,11 +113,11 @@ func (r reading) toneOfCondition(c Condition) tone {
 
 func (r reading) toneIfTrue(polarity tone, reason []string) tone {
 	switch {
-	case polarity == busy && polarityOf(reason) == good && troubleIn(reason) != bad && !steps.Has(lastOf(reason)):
+	case polarity == busy && polarityOf(reason) == good && troubleIn(reason) != bad && !stepWords.Has(lastOf(reason)):
 		return good // a Deployment's Progressing stays True when the rollout is over
 	case polarity >= busy:
 		return polarity
-	case r.vouched:
+	case r.goodSummary:
 		return neutral
 	case polarity == good && troubleIn(reason) != bad:
 		return good

@@ -18,7 +18,8 @@ func NewGroup(scratch string) (*Group, error) {
 	}
 	g := &Group{killer: killer}
 	if scratch != "" {
-		if g.sweeper, err = startWatchdog(`rm -rf -- "$1"`, scratch); err != nil {
+		g.sweeper, err = startWatchdog(`rm -rf -- "$1"`, scratch)
+		if err != nil {
 			killer.release()
 			return nil, err
 		}

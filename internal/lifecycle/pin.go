@@ -31,7 +31,8 @@ type reuser interface{ Reused() bool }
 // pin completes the handle, and makes a connection from it.
 func (c *Cluster) pin() (err error) {
 	handle := &c.state.Handle
-	if handle.RunDir, err = os.MkdirTemp("", "allpods-run-"); err != nil {
+	handle.RunDir, err = os.MkdirTemp("", "allpods-run-")
+	if err != nil {
 		return err
 	}
 	handle.Kubeconfig = filepath.Join(handle.RunDir, "kubeconfig")

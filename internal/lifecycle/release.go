@@ -1,5 +1,7 @@
 package lifecycle
 
+// This file ends a cluster: it is removed, unless ALLPODS_KEEP says to keep it. One that cannot be kept is removed too.
+
 import (
 	"context"
 	"errors"
@@ -97,7 +99,8 @@ func (c *Cluster) Release() (instructions string, err error) {
 			return fmt.Sprintf("ALLPODS_KEEP is set. Reach %s with KUBECONFIG=%s. Remove it as %s would, then delete %s.",
 				c, handle.Kubeconfig, c.Provider, handle.RunDir), nil
 		}
-		if instructions, keepErr = kept.Keep(); keepErr == nil {
+		instructions, keepErr = kept.Keep()
+		if keepErr == nil {
 			return instructions, os.RemoveAll(handle.RunDir)
 		}
 		keepErr = fmt.Errorf("cannot keep %s, so it is removed: %w", c, keepErr)

@@ -1,5 +1,8 @@
 package manifest
 
+// Apply stores nothing unless every object has passed a dry run, as far as one can tell (check.go). It then stores
+// namespaces and CRDs, and after them the rest (plan.go). Each phase goes in rounds until all its objects are through.
+
 import (
 	"cmp"
 	"context"
@@ -76,7 +79,8 @@ type applier struct {
 func (a *applier) each(ctx context.Context, objects []Object, step func(context.Context, Object) error) error {
 	return retry(ctx, a.conn, a.mayHeal, func(ctx context.Context) (err error) {
 		if a.mapper == nil {
-			if a.mapper, err = a.conn.Mapper(ctx); err != nil {
+			a.mapper, err = a.conn.Mapper(ctx)
+			if err != nil {
 				return err
 			}
 		}
@@ -87,14 +91,16 @@ func (a *applier) each(ctx context.Context, objects []Object, step func(context.
 			if err == nil {
 				continue
 			}
-			if err = fmt.Errorf("%s: %w", object, err); !mayPass(err) {
+			err = fmt.Errorf("%s: %w", object, err)
+			if !mayPass(err) {
 				return err
 			}
 			waiting, first = append(waiting, object), cmp.Or(first, err)
 		}
-		if objects = waiting; first == nil {
+		if first == nil {
 			return nil
 		}
+		objects = waiting
 		a.mapper = nil
 		if len(waiting) > 1 {
 			return fmt.Errorf("%w (and %d more waiting)", first, len(waiting)-1)

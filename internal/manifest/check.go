@@ -75,7 +75,7 @@ func (a *applier) incurable(err error) error {
 			return fmt.Errorf("%w: create it first, or add it to the manifests", err)
 		}
 		return nil
-	case apierrors.IsInvalid(err) && (a.plan.mutates || serverSays(err, "ValidatingAdmissionPolicy")),
+	case apierrors.IsInvalid(err) && (a.plan.mayMutate || serverSays(err, "ValidatingAdmissionPolicy")),
 		apierrors.IsForbidden(err), apierrors.IsAlreadyExists(err), apierrors.IsInternalError(err):
 		return nil
 	}

@@ -29,7 +29,8 @@ type plan struct {
 	versions map[schema.GroupKind][]string
 	// aggregated has the name of each APIService here.
 	aggregated []string
-	mutates    bool
+	// mayMutate is set if a mutating webhook or policy is here, which may mend an invalid object.
+	mayMutate bool
 }
 
 func newPlan(objects []Object, namespace string) plan {
@@ -51,7 +52,7 @@ func newPlan(objects []Object, namespace string) plan {
 			if kind == apiServiceKind {
 				p.aggregated = append(p.aggregated, object.GetName())
 			}
-			p.mutates = p.mutates || kind.Kind == "MutatingWebhookConfiguration" || kind.Kind == "MutatingAdmissionPolicy"
+			p.mayMutate = p.mayMutate || kind.Kind == "MutatingWebhookConfiguration" || kind.Kind == "MutatingAdmissionPolicy"
 		}
 	}
 	p.rest = slices.Concat(early, late)

@@ -70,6 +70,6 @@ func awaitsSomething(err error) bool {
 	if deniedByWebhook(err) {
 		return false
 	}
-	return apierrors.IsNotFound(err) || apierrors.IsConflict(err) || apierrors.IsForbidden(err) &&
-		(serverSays(err, "error looking up service account") || serverSays(err, "status unknown for quota"))
+	admissionLags := serverSays(err, "error looking up service account") || serverSays(err, "status unknown for quota")
+	return apierrors.IsNotFound(err) || apierrors.IsConflict(err) || apierrors.IsForbidden(err) && admissionLags
 }

@@ -33,7 +33,8 @@ func WaitForWebhook(ctx context.Context, c *conn.Conn, mayHeal func(error) bool,
 	var resource conn.Resource
 	err = retry(ctx, c, mayHeal, func(ctx context.Context) (err error) {
 		if resource.Kind == "" {
-			if resource, err = c.Resolve(ctx, conn.Address{Kind: request.GroupVersionKind()}); err != nil {
+			resource, err = c.Resolve(ctx, conn.Address{Kind: request.GroupVersionKind()})
+			if err != nil {
 				return err
 			}
 		}

@@ -44,8 +44,8 @@ type container struct {
 	// runs are by the restart count. Those below firstRun had ended before since.
 	runs     map[int32]*run
 	firstRun int32
-	// lacks is why the last reading may have missed lines.
-	lacks error
+	// incomplete is why the last reading may have missed lines.
+	incomplete error
 }
 
 type run struct {
@@ -90,7 +90,7 @@ func (c *container) follow(ctx context.Context) {
 	for backoff := conn.Backoff(); ; {
 		err := c.read(ctx, attemptLimit)
 		// While any run may yet be mended by reading it again, a stream would only keep that from happening.
-		again := err != nil || conn.Transient(c.lacks) || errors.Is(c.lacks, ErrNoAnswer)
+		again := err != nil || conn.Transient(c.incomplete) || errors.Is(c.incomplete, ErrNoAnswer)
 		if isFinal(err) || !again && c.status.State.Running == nil {
 			return
 		}
@@ -107,7 +107,7 @@ func (c *container) readOnce(ctx context.Context, limit time.Duration) {
 	began := time.Now()
 	for backoff := conn.Backoff(); ; {
 		_ = c.read(ctx, limit) // it has published the error
-		if !conn.Transient(c.lacks) || time.Since(began) >= retryFor || !conn.Sleep(ctx, backoff.Step()) {
+		if !conn.Transient(c.incomplete) || time.Since(began) >= retryFor || !conn.Sleep(ctx, backoff.Step()) {
 			return
 		}
 	}
@@ -123,7 +123,8 @@ func (c *container) read(ctx context.Context, limit time.Duration) error {
 	}
 	if err == nil {
 		var moved bool
-		if moved, err = c.since.settle(limited); moved {
+		moved, err = c.since.settle(limited)
+		if moved {
 			clear(c.runs)
 			err = c.readRuns(limited)
 		}
@@ -133,11 +134,11 @@ func (c *container) read(ctx context.Context, limit time.Duration) error {
 		return context.Cause(ctx)
 	case c.wentWithItsPod(err): // which tells nothing new
 	case err != nil:
-		c.lacks = orCause(limited, err)
+		c.incomplete = orCause(limited, err)
 	default:
-		c.lacks = c.earlierRuns()
+		c.incomplete = c.earlierRuns()
 	}
-	c.publish(c.lacks)
+	c.publish(c.incomplete)
 	return err
 }
 
@@ -155,8 +156,8 @@ func (c *container) readRuns(ctx context.Context) error {
 	}
 	err := c.readRun(ctx, number)
 	if err == nil && number > c.firstRun && c.status.State.Waiting == nil {
-		c.publish(cmp.Or(c.lacks, ErrNoAnswer)) // the latest run may be enough
-		_ = c.readRun(ctx, number-1)            // the run keeps its error
+		c.publish(cmp.Or(c.incomplete, ErrNoAnswer)) // the latest run may be enough
+		_ = c.readRun(ctx, number-1)                 // the run keeps its error
 	}
 	return err
 }
@@ -186,7 +187,7 @@ func (c *container) stream(ctx context.Context) {
 	_, _ = c.fetch(ctx, corev1.PodLogOptions{Follow: true}, func(text string) {
 		if len(text) > len(r.text) {
 			r.text = text
-			c.publish(c.lacks)
+			c.publish(c.incomplete)
 		}
 	})
 }

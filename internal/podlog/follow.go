@@ -103,7 +103,7 @@ func (l *Logs) Update(pods []*corev1.Pod) []Log {
 		stalled := c.stalled()
 		c.stop()
 		if !stalled {
-			c.publish(c.lacks)
+			c.publish(c.incomplete)
 		}
 	}
 	logs := make([]Log, len(l.all))

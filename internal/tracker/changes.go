@@ -43,8 +43,8 @@ func (l *loop) rootChanged(record *verdict.Controller, object metav1.Object) {
 		t.operation.desired = unknown
 	}
 	// A Pod or a custom object may say that it has failed just because it is being deleted.
-	ownAccount := !t.deleted() || l.resource == conn.Jobs && !wasDeleted
-	if object != nil && ownAccount && canFail(l.resource) {
+	statusCounts := !t.deleted() || l.resource == conn.Jobs && !wasDeleted
+	if object != nil && statusCounts && canFail(l.resource) {
 		l.noteEnding(t, object)
 	}
 	switch {

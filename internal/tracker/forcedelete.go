@@ -26,9 +26,9 @@ import (
 const forceDeleteWorkers = 16
 
 // forceDelete removes the pods that objects still own after their deletion has timed out.
-func (l *loop) forceDelete(life context.Context) error {
+func (l *loop) forceDelete(lifetime context.Context) error {
 	// The object may have begun to orphan its pods a moment ago.
-	if err := l.catchUp(life); err != nil {
+	if err := l.catchUp(lifetime); err != nil {
 		return fmt.Errorf("no pod was force-deleted: %w", err)
 	}
 	type stuckPod struct {
@@ -43,10 +43,10 @@ func (l *loop) forceDelete(life context.Context) error {
 			}
 		}
 	}
-	ctx, cancel := l.syncContext(life)
+	ctx, cancel := l.syncContext(lifetime)
 	defer cancel()
 	errs := make([]error, len(stuck))
-	workqueue.ParallelizeUntil(life, forceDeleteWorkers, len(stuck), func(i int) {
+	workqueue.ParallelizeUntil(lifetime, forceDeleteWorkers, len(stuck), func(i int) {
 		pod := stuck[i]
 		err := conn.Retry(ctx, conn.Transient, func(ctx context.Context) error { return l.forceDeletePod(ctx, pod.Pod, pod.root) })
 		// A conflict means that another pod has its name by now.

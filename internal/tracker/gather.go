@@ -85,12 +85,12 @@ func (t *Tracker) progress() result {
 	}
 }
 
-func (l *loop) rejudgeAll(life context.Context) {
-	l.judgeChanged(life)
+func (l *loop) rejudgeAll(lifetime context.Context) {
+	l.judgeChanged(lifetime)
 	for _, t := range l.objects {
 		// The same objects give the same verdict. Only a built-in kind is sure to have heard of every change below it.
 		t.outdated = t.outdated || !l.resource.Typed
-		l.rejudge(life, t)
+		l.rejudge(lifetime, t)
 	}
 }
 
@@ -100,41 +100,41 @@ func (l *loop) mustCatchUp() bool {
 }
 
 // catchUpForGathers catches up, judges again what had succeeded, and answers if no object is waiting then.
-func (l *loop) catchUpForGathers(life context.Context) {
+func (l *loop) catchUpForGathers(lifetime context.Context) {
 	l.gathers = slices.DeleteFunc(l.gathers, func(g *gather) bool { return g.ctx.Err() != nil })
 	if len(l.gathers) == 0 {
 		return
 	}
-	ctx, unlink := conn.EndWith(l.gathers[0].ctx, life)
+	ctx, unlink := conn.EndWith(l.gathers[0].ctx, lifetime)
 	defer unlink()
-	switch err := l.confirm(ctx, life); {
-	case life.Err() != nil || ctx.Err() != nil: // Gather itself tells why
+	switch err := l.confirm(ctx, lifetime); {
+	case lifetime.Err() != nil || ctx.Err() != nil: // Gather itself tells why
 	case err != nil:
 		r := l.interim()
 		r.err = errors.Join(fmt.Errorf("cannot catch up with the cluster: %w", err), r.err)
 		l.answer(r)
 	case l.counts[waiting] == 0:
-		l.conclude(life)
+		l.conclude(lifetime)
 	}
 }
 
 // confirm catches up until an object is waiting, or every success is proven. A round that leaves each basis as it was
 // proves them if no pod changed. If one did, a second such round shows the controllers as they were after the pods.
-func (l *loop) confirm(ctx, life context.Context) error {
-	l.rejudgeAll(life)
-	calmRounds := 0
+func (l *loop) confirm(ctx, lifetime context.Context) error {
+	l.rejudgeAll(lifetime)
+	unchangedRounds := 0
 	for range maxRounds {
 		l.basisChanged, l.podChanged = false, false
 		if err := l.catchUp(ctx); err != nil {
 			return err
 		}
 		l.caughtUp = true
-		l.rejudgeAll(life)
-		calmRounds++
+		l.rejudgeAll(lifetime)
+		unchangedRounds++
 		if l.basisChanged {
-			calmRounds = 0
+			unchangedRounds = 0
 		}
-		proven := calmRounds > 1 || calmRounds == 1 && !l.podChanged
+		proven := unchangedRounds > 1 || unchangedRounds == 1 && !l.podChanged
 		if proven || l.counts[waiting] > 0 {
 			return nil
 		}
@@ -148,8 +148,8 @@ func (l *loop) catchUp(ctx context.Context) error {
 	return l.cache.CatchUp(ctx)
 }
 
-func (l *loop) conclude(life context.Context) {
-	r := l.final(life)
+func (l *loop) conclude(lifetime context.Context) {
+	r := l.final(lifetime)
 	l.timers = newDeadlines() // none is waiting, and all were judged just now
 	for _, t := range l.objects {
 		t.reported, t.relapses = t.failure != nil, 0
@@ -158,7 +158,7 @@ func (l *loop) conclude(life context.Context) {
 		}
 	}
 	if l.opts.ForceDeleteStuckPods && l.counts[deleteTimedOut] > 0 {
-		r.err = errors.Join(r.err, l.forceDelete(life))
+		r.err = errors.Join(r.err, l.forceDelete(lifetime))
 	}
 	l.answer(r)
 }

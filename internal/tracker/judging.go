@@ -65,11 +65,11 @@ func (l *loop) judge(ctx context.Context, t *tracked) {
 const confirmLimit = 5 * time.Second
 
 // confirmFailures catches up before it lets objects fail, since a watch may have stopped unnoticed.
-func (l *loop) confirmFailures(life context.Context) {
-	ctx, cancel := context.WithTimeoutCause(life, confirmLimit, wait.ErrNoAnswer)
+func (l *loop) confirmFailures(lifetime context.Context) {
+	ctx, cancel := context.WithTimeoutCause(lifetime, confirmLimit, wait.ErrNoAnswer)
 	defer cancel()
 	err := l.cache.CatchUp(ctx)
-	l.judgeChanged(life)
+	l.judgeChanged(lifetime)
 	unconfirmed := l.unconfirmed
 	l.unconfirmed = nil
 	for _, t := range unconfirmed {
@@ -77,7 +77,7 @@ func (l *loop) confirmFailures(life context.Context) {
 			continue
 		}
 		t.unconfirmed = false
-		how, f := l.assess(life, t)
+		how, f := l.assess(lifetime, t)
 		if f != nil && err != nil {
 			f.Why += "; that may be out of date: " + err.Error()
 		}
@@ -131,7 +131,7 @@ func (l *loop) rejudge(ctx context.Context, t *tracked) {
 	switch {
 	case t.outcome == deleted || t.outcome == running && t.outdated:
 		t.outdated = false
-		state, well := l.standsWell(t)
+		state, well := l.succeedsNow(t)
 		if !well {
 			l.relapse(t)
 			l.judge(ctx, t)
@@ -143,15 +143,15 @@ func (l *loop) rejudge(ctx context.Context, t *tracked) {
 		l.outliveFailure(ctx, t)
 	case t.outcome == deleteTimedOut:
 		// Once the pods have gone, the garbage collector needs a moment for their owner. A finalizer gets no more time.
-		if _, well := l.standsWell(t); well && (t.root.Gone || t.failure.state.Live() > 0) {
+		if _, well := l.succeedsNow(t); well && (t.root.Gone || t.failure.state.Live() > 0) {
 			l.begin(t)
 			l.judge(ctx, t)
 		}
 	}
 }
 
-// standsWell reports whether t is running with all its pods, or, if it is deleted, has none left.
-func (l *loop) standsWell(t *tracked) (verdict.State, bool) {
+// succeedsNow reports whether t is running with all its pods, or, if it is deleted, has none left.
+func (l *loop) succeedsNow(t *tracked) (verdict.State, bool) {
 	state, err := verdict.Judge(l.snapshotOf(t.root), l.criteria)
 	return state, err == nil && state.Running
 }

@@ -49,41 +49,41 @@ type loop struct {
 }
 
 // run returns why the Tracker ended.
-func (l *loop) run(life context.Context, t *Tracker) error {
+func (l *loop) run(lifetime context.Context, t *Tracker) error {
 	defer l.cache.Close()
 	silence := time.NewTicker(silenceLimit)
 	defer silence.Stop()
 	for heard := false; ; {
-		l.settle(life)
+		l.settle(lifetime)
 		var tick <-chan time.Time
 		if len(l.gathers) > 0 && !l.caughtUp {
 			tick = silence.C
 		}
 		select {
-		case <-life.Done():
-			if cause := context.Cause(life); errors.Is(cause, conn.ErrClosed) {
+		case <-lifetime.Done():
+			if cause := context.Cause(lifetime); errors.Is(cause, conn.ErrClosed) {
 				return cause
 			}
 			return errStopped
 		case update := <-l.cache.Updates():
 			heard = true
-			if _, err := l.cache.Apply(life, update); err != nil && life.Err() == nil {
+			if _, err := l.cache.Apply(lifetime, update); err != nil && lifetime.Err() == nil {
 				return err
 			}
 		case <-l.timers.C():
 			for uid := range l.timers.Due(time.Now()) {
-				l.judge(life, l.objects[uid])
+				l.judge(lifetime, l.objects[uid])
 			}
 		case <-tick:
 			if !heard {
-				l.catchUpForGathers(life)
+				l.catchUpForGathers(lifetime)
 			}
 			heard = false
 		case answer := <-t.questions:
 			answer <- l.interim()
 		case g := <-t.gathers:
 			l.gathers, l.caughtUp = append(l.gathers, g), false
-			l.rejudgeAll(life)
+			l.rejudgeAll(lifetime)
 			silence.Reset(silenceLimit)
 			heard = false
 		}
@@ -91,14 +91,14 @@ func (l *loop) run(life context.Context, t *Tracker) error {
 }
 
 // settle does all that needs no further news.
-func (l *loop) settle(life context.Context) {
-	for life.Err() == nil {
-		l.judgeChanged(life)
+func (l *loop) settle(lifetime context.Context) {
+	for lifetime.Err() == nil {
+		l.judgeChanged(lifetime)
 		switch {
 		case len(l.unconfirmed) > 0:
-			l.confirmFailures(life)
+			l.confirmFailures(lifetime)
 		case l.mustCatchUp():
-			l.catchUpForGathers(life)
+			l.catchUpForGathers(lifetime)
 		default:
 			return
 		}

@@ -98,7 +98,8 @@ func (l *loop) final(ctx context.Context) result {
 func (l *loop) explain(ctx context.Context, t *tracked) verdict.State {
 	snapshot := l.snapshotOf(t.root)
 	state, err := verdict.Judge(snapshot, l.criteria)
-	if err != nil || t.removed() || state.Running || state.StatusBehind || len(state.FailedPods()) < len(t.failure.state.FailedPods()) {
+	recovering := state.Running || state.StatusBehind || len(state.FailedPods()) < len(t.failure.state.FailedPods())
+	if err != nil || t.removed() || recovering {
 		return t.failure.state
 	}
 	state = l.fetcher.Sharpen(ctx, l.cluster.Conn, snapshot, l.criteria, state)

@@ -67,8 +67,8 @@ func Start(ctx context.Context, c *podcache.Cluster, opts Options) (*Tracker, er
 	if err := l.parse(); err != nil {
 		return nil, err
 	}
-	life, stop := l.cluster.Bind(context.Background())
-	if err := l.sync(ctx, life); err != nil {
+	lifetime, stop := l.cluster.Bind(context.Background())
+	if err := l.sync(ctx, lifetime); err != nil {
 		stop()
 		return nil, fmt.Errorf("cannot track %s: %w", opts.Resource, err)
 	}
@@ -76,7 +76,7 @@ func Start(ctx context.Context, c *podcache.Cluster, opts Options) (*Tracker, er
 	go func() {
 		defer close(t.done)
 		defer stop()
-		t.err = l.run(life, t)
+		t.err = l.run(lifetime, t)
 	}()
 	return t, nil
 }
@@ -101,7 +101,8 @@ func (l *loop) parse() (err error) {
 	if l.opts.Resource == "" {
 		return errors.New(`TrackOptions.Resource is empty: name one, such as "deployments"`)
 	}
-	if l.selector, err = labels.Parse(l.opts.LabelSelector); err != nil {
+	l.selector, err = labels.Parse(l.opts.LabelSelector)
+	if err != nil {
 		return fmt.Errorf("malformed label selector %q: %w", l.opts.LabelSelector, err)
 	}
 	byFields, err := fields.ParseSelector(l.opts.FieldSelector)
@@ -112,13 +113,14 @@ func (l *loop) parse() (err error) {
 	return l.criteria.Validate()
 }
 
-// sync fills the cache and starts its watches, which last as long as life.
-func (l *loop) sync(ctx, life context.Context) (err error) {
-	ctx, unlink := conn.EndWith(ctx, life)
+// sync fills the cache and starts its watches, which last as long as lifetime.
+func (l *loop) sync(ctx, lifetime context.Context) (err error) {
+	ctx, unlink := conn.EndWith(ctx, lifetime)
 	defer unlink()
 	ctx, cancel := l.syncContext(ctx)
 	defer cancel()
-	if l.resource, err = l.cluster.Resolve(ctx, conn.Address{Resource: l.opts.Resource}); err != nil {
+	l.resource, err = l.cluster.Resolve(ctx, conn.Address{Resource: l.opts.Resource})
+	if err != nil {
 		return err
 	}
 	if !conn.MayOwnPods(l.resource.GroupKind()) {
@@ -127,8 +129,8 @@ func (l *loop) sync(ctx, life context.Context) (err error) {
 	// Labels are matched here, not by the server, which would report an object that leaves the selector as deleted.
 	scope := podcache.Scope{Root: l.resource, Namespace: l.opts.Namespace, Fields: l.opts.FieldSelector}
 	scope.ReplayRoot = canFail(l.resource)
-	l.cache = podcache.New(life, l.cluster, scope, podcache.Listener{
-		Root: l.rootChanged, Member: l.memberChanged, Missed: l.endMissed, Crashed: diagnosis.NewWitness(life, l.cluster).Crashed,
+	l.cache = podcache.New(lifetime, l.cluster, scope, podcache.Listener{
+		Root: l.rootChanged, Member: l.memberChanged, Missed: l.endMissed, Crashed: diagnosis.NewWitness(lifetime, l.cluster).Crashed,
 	})
 	if _, err := l.cache.Load(ctx); err != nil {
 		return err

@@ -1,6 +1,9 @@
 package framework
 
+// This file serves a suite that keeps ginkgo.RunSpecs: the parts of Run that it can take, and warnings of those it lacks.
+
 import (
+	"flag"
 	"sync"
 	"sync/atomic"
 
@@ -21,6 +24,25 @@ var (
 	warnedOfLosses  sync.Once
 	attachmentsUsed atomic.Bool
 )
+
+// NodeContexts returns an argument for ginkgo.RunSpecs that makes waits end with their node, log to it, and
+// count towards its evidence. [Run] includes it.
+func NodeContexts() any {
+	remind := !runner.underRun && !runner.nodeContexts
+	runner.nodeContexts = true
+	// From the test function, this node comes after all of the suite's own.
+	if remind && flag.Parsed() && !buildingTree() {
+		ginkgo.ReportAfterSuite("allpods attachments", warnOfLostAttachments)
+	}
+	return ginkgo.AroundNode(enterNode)
+}
+
+// WithAttachments returns a copy of report whose specs have attachment markers in their captured output.
+// Call it in a ReportAfterSuite and give the result to reporters.GenerateJUnitReport. [Run] does both.
+func WithAttachments(report ginkgo.Report) ginkgo.Report {
+	attachmentsUsed.Store(true)
+	return junit.Attach(report)
+}
 
 // warnOfLosses says what a suite that does without [Run] will miss.
 func warnOfLosses() {
