@@ -23,19 +23,18 @@ import (
 )
 
 // namesFirst fails the test unless the message is short, and has the words in its first three lines.
-func namesFirst(s *stage.Stage, message string, words ...string) {
-	s.T.Helper()
+func namesFirst(g Gomega, message string, words ...string) {
 	lines := strings.Split(message, "\n")
-	s.Expect(len(lines)).To(BeNumerically("<=", 25), message)
+	g.Expect(len(lines)).To(BeNumerically("<=", 25), message)
 	for _, word := range words {
-		s.Expect(strings.Join(lines[:min(3, len(lines))], "\n")).To(ContainSubstring(word))
+		g.Expect(strings.Join(lines[:min(3, len(lines))], "\n")).To(ContainSubstring(word), message)
 	}
 }
 
-// failsWith matches until the message has the words, which must stand first.
+// failsWith matches until the controllers have come to the state that the words describe. A pass on the way fails the test.
 func failsWith(s *stage.Stage, target any, matcher OmegaMatcher, words ...string) {
 	s.T.Helper()
-	namesFirst(s, s.Fails(target, matcher, words...), words...)
+	s.Eventually(func(g Gomega) { namesFirst(g, s.Start(target, matcher).Fails(), words...) }, ample/2).Should(Succeed())
 }
 
 func tell(s *stage.Stage, about stage.Object, eventType, reason, message string) {
