@@ -119,6 +119,9 @@ func (l *loop) assess(ctx context.Context, t *tracked) (outcome, *failure) {
 		why := fmt.Sprintf("gave up after %s: %s", text.Duration(now.Sub(op.began)), decision.Why)
 		return failed, &failure{Failure: gaveUp(why), state: state, early: true}
 	}
+	if t.root.Gone && t.root.Selects != nil {
+		l.judgeSoon(t) // the cache has forgotten it, and no longer tells of the pods that it selected
+	}
 	// Events that cannot end the wait are not judged, so trouble that begins among them is found by this timer.
 	l.schedule(t, decision.Next, state.ChangesAt, now.Add(min(lookAgain, op.clock.Limit(verdict.Stuck))))
 	return waiting, nil

@@ -37,7 +37,7 @@ func TestEachKindIsAwaitedToItsLastPodAndBack(t *testing.T) {
 			return cron
 		}},
 		"widgets.example.io": {2, func(s *stage.Stage) stage.Object {
-			widget := stage.Create(s, newWidget(2))
+			widget := setStatus(s, stage.Create(s, newWidget(2)), fields{"size": 2})
 			stage.Create(s, stage.Owned(s, widget, fixture.Deployment("web", 2, manual)))
 			return widget
 		}},
@@ -75,7 +75,7 @@ func newWidget(size int64) *unstructured.Unstructured {
 
 func TestCustomKindsCountComesFromItsScale(t *testing.T) {
 	s := stage.New(t)
-	widget := stage.Create(s, newWidget(3))
+	widget := setStatus(s, stage.Create(s, newWidget(3)), fields{"size": 3})
 	child := stage.Create(s, stage.Owned(s, widget, fixture.ReplicaSet("web", 2)))
 	s.Expect(child).To(BeRunningWithAllPods())
 	gathering := track(s, options{Resource: "wd"}).Begin().KeepsWaiting()
