@@ -39,7 +39,8 @@ func number(t *testing.T, variable, fallback string) int {
 	return n
 }
 
-// TestSoak makes ALLPODS_SOAK_STEPS random changes under random faults. ALLPODS_SOAK_SEED picks them, though not their timing.
+// TestSoak makes ALLPODS_SOAK_STEPS random changes under random faults, with a guard after some.
+// ALLPODS_SOAK_SEED picks them, though not their timing.
 // It runs alone, since it measures the whole process.
 func TestSoak(t *testing.T) {
 	steps, seed := number(t, "ALLPODS_SOAK_STEPS", "48"), number(t, "ALLPODS_SOAK_SEED", "1")
@@ -109,8 +110,8 @@ type sample struct {
 }
 
 func (s sample) String() string {
-	return fmt.Sprintf("%d steps, %d with a fault; %d passes and %d refusals checked; %d goroutines, %d watches, %.1f MiB of heap",
-		s.steps, s.faults, s.passes, s.refusals, s.goroutines, s.watches, float64(s.heap)/(1<<20))
+	return fmt.Sprintf("%d steps and %d faults; %d passes and %d refusals checked; %d guards with a dip and %d without; %d goroutines, %d watches, %.1f MiB of heap",
+		s.steps, s.faults, s.passes, s.refusals, s.dips, s.holds, s.goroutines, s.watches, float64(s.heap)/(1<<20))
 }
 
 func measure(workers []*soaker) sample {
@@ -125,6 +126,7 @@ func measure(workers []*soaker) sample {
 	for _, w := range workers {
 		s.watches += w.proxy.Watching(faultproxy.Watches())
 		s.steps, s.faults, s.passes, s.refusals = s.steps+w.steps, s.faults+w.faults, s.passes+w.passes, s.refusals+w.refusals
+		s.dips, s.holds = s.dips+w.dips, s.holds+w.holds
 	}
 	runtime.GC()
 	runtime.GC() // the first only demotes what sync.Pools hold

@@ -24,13 +24,20 @@ type soakKind struct {
 	create   func(s *stage.Stage, replicas int32, opts ...fixture.Option) stage.Object
 	rolls    bool
 	watches  int
+	// custom is the kind of an object above the created one, whose operator the soaker plays.
+	custom string
 }
 
 var soakKinds = []soakKind{
 	{resource: "deployments", create: creator(fixture.Deployment), rolls: true, watches: watchesOfADeployment},
 	{resource: "statefulsets", create: creator(fixture.StatefulSet), rolls: true, watches: 2},
 	{resource: "replicasets", create: creator(fixture.ReplicaSet), watches: 2},
+	{resource: "widgets", custom: "Widget", create: creator(fixture.Deployment), rolls: true, watches: watchesOfACustomKind},
+	{resource: "gadgets", custom: "Gadget", create: creator(fixture.StatefulSet), rolls: true, watches: watchesOfACustomKind},
 }
+
+// watchesOfACustomKind are those of itself, the five usual kinds of children, and the pods.
+const watchesOfACustomKind = 7
 
 func creator[T stage.Object](build func(string, int32, ...fixture.Option) T) func(*stage.Stage, int32, ...fixture.Option) stage.Object {
 	return func(s *stage.Stage, replicas int32, opts ...fixture.Option) stage.Object {
@@ -38,9 +45,9 @@ func creator[T stage.Object](build func(string, int32, ...fixture.Option) T) fun
 	}
 }
 
-type tally struct{ steps, faults, passes, refusals int }
+type tally struct{ steps, faults, passes, refusals, holds, dips int }
 
-// soaker changes one workload step by step, and plays its kubelet. No pod starts or stops but by its hand,
+// soaker changes one workload step by step, and plays its kubelet. No pod starts or stops, and no operator acts, but by its hand,
 // so the truth cannot turn good between a verdict and the read that checks it.
 type soaker struct {
 	*rig
@@ -55,6 +62,9 @@ type soaker struct {
 	replicas int
 	revision string
 	deleted  int
+	// child is what the operator of a custom object has made, and reconcile what it has yet to do.
+	child     stage.Object
+	reconcile func()
 }
 
 func newSoaker(r *rig, kind soakKind, dice *rand.Rand) *soaker {
@@ -69,16 +79,27 @@ func (w *soaker) rest() {
 	w.Eventually(w.proxy.Watching).WithArguments(faultproxy.Watches()).Should(Equal(w.kind.watches))
 }
 
-func (w *soaker) step(number int) {
-	heal, name := func() {}, "no fault"
-	if w.dice.IntN(3) > 0 {
-		f := faults[w.dice.IntN(len(faults))]
-		heal, name = f.strike(w.rig), f.name
-		w.faults++
+func (w *soaker) pickFault() fault {
+	if w.dice.IntN(3) == 0 {
+		return fault{name: "no fault", strike: func(*rig) func() { return func() {} }}
 	}
+	w.faults++
+	return faults[w.dice.IntN(len(faults))]
+}
+
+func (w *soaker) endLasting() {
+	for _, end := range w.lasting {
+		end()
+	}
+	w.lasting = nil
+}
+
+func (w *soaker) step(number int) {
+	f := w.pickFault()
+	heal := f.strike(w.rig)
 	healAt := time.Now().Add(time.Duration(w.dice.IntN(800)) * time.Millisecond)
 	target, matcher, action := w.change(number)
-	story := fmt.Sprintf("step %d, %s under %s", number, action, name)
+	story := fmt.Sprintf("step %d, %s under %s", number, action, f.name)
 	defer func() {
 		if w.T.Failed() {
 			w.T.Log("in " + story)
@@ -94,7 +115,7 @@ func (w *soaker) step(number int) {
 		}
 		waited, gathered := wait.EndsWithin(time.Microsecond), gathering.EndsWithin(time.Microsecond)
 		pods := w.pods()
-		good := w.isGood(pods)
+		good := w.isGood(pods) && w.reconcile == nil
 		if waited {
 			wait.Passes()
 		}
@@ -108,20 +129,26 @@ func (w *soaker) step(number int) {
 			break
 		}
 		w.Expect(time.Since(began)).To(BeNumerically("<", stage.Patience), "wait %t, Gather %t, pods %s", waited, gathered, describe(pods))
-		if i := slices.IndexFunc(pods, needsKubelet); i >= 0 {
+		if i := slices.IndexFunc(pods, needsKubelet); i >= 0 || w.reconcile != nil {
 			if !refused && heal == nil {
 				now := BeRunningWithAllPods().AllowingZero().On(w.faulty).Now()
 				w.Expect(now.Match(target)).To(BeFalse(), "with pods %s", describe(pods))
 				w.refusals, refused = w.refusals+1, true
 			}
-			w.tend(&pods[i])
+			if w.reconcile != nil {
+				w.reconcile()
+				w.reconcile = nil
+			} else {
+				w.tend(&pods[i])
+			}
 		}
 	}
-	for _, end := range w.lasting {
-		end()
-	}
-	w.lasting = nil
+	w.endLasting()
 	w.steps, w.passes = w.steps+1, w.passes+2
+	if w.replicas > 0 && w.dice.IntN(2) == 0 {
+		story = "the guard after " + story
+		w.guard()
+	}
 }
 
 // change makes a random change, and returns the assertion that goes with it.
@@ -130,7 +157,7 @@ func (w *soaker) change(number int) (target stage.Object, matcher types.GomegaMa
 	switch roll, replicas := w.dice.IntN(10), w.dice.IntN(4); {
 	case w.object == nil:
 		w.replicas, w.revision = 1+replicas%3, fmt.Sprint(number)
-		w.object = w.kind.create(w.Stage, int32(w.replicas), fixture.Manual(), fixture.Revision(w.revision))
+		w.create()
 		return w.object, matcher, "creation"
 	case roll == 0:
 		w.Delete(w.object)
@@ -138,8 +165,12 @@ func (w *soaker) change(number int) (target stage.Object, matcher types.GomegaMa
 		return target, BeGoneWithin(stage.Patience).On(w.faulty), "deletion"
 	case roll <= 3 && w.kind.rolls:
 		w.revision = fmt.Sprint(number)
-		w.Roll(w.object, fixture.Revision(w.revision))
+		w.ask(func(o stage.Object) { w.Roll(o, fixture.Revision(w.revision)) })
 		return target, matcher, "rollout"
+	case roll == 6 && w.kind.custom != "":
+		w.sayReady("False")
+		w.reconcile = func() { w.sayReady("True") }
+		return target, matcher, "a status that says no"
 	case roll <= 5 && w.replicas > 0:
 		pod := w.pods()[replicas%w.replicas]
 		if roll%2 == 0 {
@@ -154,8 +185,8 @@ func (w *soaker) change(number int) (target stage.Object, matcher types.GomegaMa
 		} else if replicas > w.replicas {
 			matcher = ScaleUpWithin(stage.Patience).ToReplicas(replicas).On(w.faulty)
 		}
-		w.Scale(w.object, replicas)
 		action, w.replicas = fmt.Sprintf("scaling from %d to %d", w.replicas, replicas), replicas
+		w.ask(func(o stage.Object) { w.Scale(o, replicas) })
 		return target, matcher, action
 	}
 }
