@@ -46,8 +46,10 @@ func (m ConditionMatcher) Match(actual any) (bool, error) {
 				}
 				return has, err
 			}})
-			if found == noStatus && wait.IsFailure(err) {
-				return fmt.Errorf("%s: %w", s.Address(), notYet{errors.New(noStatus)})
+			// A condition of an older generation may still hold, so it is no evidence that it does not.
+			unknown := found == noStatus || strings.HasSuffix(found, stale) && underNegation()
+			if unknown && wait.IsFailure(err) {
+				return fmt.Errorf("%s: %w", s.Address(), notYet{errors.New(found)})
 			}
 			return err
 		},
@@ -55,7 +57,10 @@ func (m ConditionMatcher) Match(actual any) (bool, error) {
 	})
 }
 
-const noStatus = "it has no conditions, and no status at all: its controller has not answered"
+const (
+	noStatus = "it has no conditions, and no status at all: its controller has not answered"
+	stale    = ", but for an older generation"
+)
 
 // find also says what the object has in the condition's place.
 func (m ConditionMatcher) find(live any) (bool, string, error) {
@@ -73,7 +78,7 @@ func (m ConditionMatcher) find(live any) (bool, string, error) {
 		case c.Type != m.want.Type:
 			others = append(others, c.Type+"="+c.Status)
 		case c.Stale:
-			return false, c.String() + ", but for an older generation", nil
+			return false, c.String() + stale, nil
 		default:
 			return c.Status == m.want.Status && (m.want.Reason == "" || c.Reason == m.want.Reason), c.String(), nil
 		}

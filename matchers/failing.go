@@ -1,10 +1,12 @@
 package matchers
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/allpods/allpods/framework/workload"
@@ -39,24 +41,31 @@ func (m FailingMatcher) Match(actual any) (bool, error) {
 			// unread is why the last look at the events fell short, without which there is no "no".
 			var unread error
 			err := s.Until(wait.Goal{Mode: wait.Seen, Patience: verdict.UntilGone, Done: func(state workload.State) (bool, error) {
-				if m.shownBy(state) || !m.needsEvents(state) {
+				if shown := m.shownBy(state); shown || !m.needsEvents(state) {
 					unread = nil
-					return m.shownBy(state), nil
+					return shown, nil
 				}
 				timer.Reset(eventsEvery - time.Since(lastRead))
 				if time.Since(lastRead) < eventsEvery {
 					return false, nil
 				}
 				lastRead = time.Now()
-				var sharper verdict.State
-				sharper, unread = s.WithEvents()
+				sharper, fetcher := s.WithEvents()
+				unread = fetcher.Missed
+				if m.reason == "NodeNotReady" {
+					unread = fetcher.MissedNodes
+				}
 				if apierrors.IsForbidden(unread) {
 					return false, unread
 				}
 				return m.shownBy(sharper.State), nil
 			}})
-			if unread != nil && wait.IsFailure(err) {
+			switch state := s.State(); {
+			case !wait.IsFailure(err):
+			case unread != nil:
 				return notYet{unread}
+			case len(state.Pods) == 0 && state.Desired > 0 && !state.PodsUnknown:
+				return notYet{fmt.Errorf("%s has no pods yet: %s%s", state.Subject, state.Summary(), s.Explain().Details())}
 			}
 			return err
 		},
@@ -64,11 +73,13 @@ func (m FailingMatcher) Match(actual any) (bool, error) {
 }
 
 func (m FailingMatcher) shownBy(s workload.State) bool {
+	fails := func(pod workload.PodState) bool {
+		// A pending pod's older warnings follow the newest in its message.
+		warned := pod.Phase == corev1.PodPending && strings.Contains(pod.Cause.Message, "; "+m.reason+": ")
+		return pod.Cause.Is(m.reason) || verdict.FailsWith(pod.Object, m.reason) || warned
+	}
 	// A replaced pod's crash is among the Problems.
-	return slices.ContainsFunc(s.Pods, func(pod workload.PodState) bool {
-		return pod.Cause.Is(m.reason) || verdict.FailsWith(pod.Object, m.reason)
-	}) ||
-		slices.ContainsFunc(s.Problems, func(problem workload.Cause) bool { return problem.Is(m.reason) })
+	return slices.ContainsFunc(s.Pods, fails) || slices.ContainsFunc(s.Problems, func(problem workload.Cause) bool { return problem.Is(m.reason) })
 }
 
 // needsEvents reports whether the reason is one that only events or nodes tell, and there is trouble for them to explain.

@@ -36,7 +36,7 @@ type LoggedMatcher struct {
 
 // HaveLogged succeeds when matcher accepts the log of any container of the workload's pods, as one string.
 // That is the container's previous run, if it had one, and its current run. It says no only if it has read a log, and
-// none lacks a line: anything else is an error. Share it between goroutines only if matcher may be shared.
+// each one whole: anything else is an error. Share it between goroutines only if matcher may be shared.
 func HaveLogged(matcher types.GomegaMatcher) LoggedMatcher {
 	return LoggedMatcher{base: newBase("HaveLogged").aboutPods().refuse(matcher == nil, "it needs a matcher, and got nil"), inner: matcher}
 }

@@ -86,9 +86,12 @@ func steadyPods(s workload.State) int {
 	return ready
 }
 
+// maxPods is the most that a cluster is built for.
+const maxPods = 150_000
+
 // spare returns how many pods may stay in trouble with the count still within reach.
 func (m ReadyPodsMatcher) spare(s workload.State) int {
-	for ready := range s.Desired + 1 {
+	for ready := range min(s.Desired, maxPods) + 1 {
 		if enough, _ := m.accepts(ready); enough {
 			return s.Desired - ready
 		}

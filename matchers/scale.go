@@ -61,9 +61,14 @@ func (b base) scaling(ledger *verdict.Ledger) check {
 	// earlier are the counts that it is known to have had.
 	var earlier []int
 	var count int
+	// byChance is set while the count may differ only because a pod was lost.
+	var byChance bool
 	moved := func() bool {
-		// With the count pinned, no evidence is needed, but it must not all point the other way.
-		return startOf(append(earlier, count)) != count || b.criteria.Replicas != nil && otherThan(count, earlier) == count
+		if startOf(append(earlier, count)) != count && !byChance {
+			return true
+		}
+		// With the count pinned, no evidence is needed, but there must be none for the other way.
+		return b.criteria.Replicas != nil && otherThan(count, earlier) == count && !ledger.WentAgainst()
 	}
 	return check{
 		holds: "scaled " + way, fails: "did not scale " + way, canGiveUp: true, needsPods: true,
@@ -76,12 +81,18 @@ func (b base) scaling(ledger *verdict.Ledger) check {
 				return fmt.Errorf(".Removing names pod %q, which %s has never been seen to have", ledger.Names[i], s.Address())
 			}
 			earlier = s.EarlierCounts()
+			if previous := s.PreviousCount(); previous != nil && b.criteria.Replicas != nil && startOf([]int{*previous, *b.criteria.Replicas}) == *previous {
+				earlier = append(earlier, *previous)
+			}
 			return s.Until(wait.Goal{Patience: b.patience(), Done: func(state workload.State) (bool, error) {
 				ledger.Observe(state)
 				count = wait.CountOf(state)
+				var passed []int
 				if state.Running {
-					earlier = append(earlier, s.PassedCounts()...)
+					passed = s.PassedCounts()
 				}
+				earlier = append(earlier, passed...)
+				byChance = s.State().CountIsPods && !s.Edited() && len(passed) == 0
 				if state.Replicas != nil {
 					earlier = append(earlier, count)
 				}

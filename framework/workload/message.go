@@ -56,7 +56,7 @@ func (s State) Details() string {
 	leading, others, consequences := s.problemLines()
 	groups := groupPods(s.Pods)
 	pods := podLines(groups, maxLines-len(leading)-len(others)-len(consequences))
-	if len(pods) > 0 && gravity(groups[0][0]) >= grave && !slices.ContainsFunc(s.Problems, func(c Cause) bool { return c.Reason == "BlockedRollout" }) {
+	if len(pods) > 0 && s.leads(groups[0][0]) {
 		leading, pods = append(leading, pods[0]...), pods[1:]
 	}
 	lines := slices.Concat(leading, others, slices.Concat(pods...), consequences)
@@ -64,6 +64,15 @@ func (s State) Details() string {
 		lines = append(lines, "  the revision of its pods was not checked: its kind has no marker, and no kube.WithKind rule")
 	}
 	return strings.Join(append([]string{""}, lines...), "\n")
+}
+
+// leads reports whether the gravest pod is likelier to be the cause than any problem.
+func (s State) leads(pod PodState) bool {
+	return gravity(pod) >= grave && !slices.ContainsFunc(s.Problems, func(problem Cause) bool {
+		// A pod may be unready only because it waits for what was refused.
+		refusal := problem.Reason == "Warning" || problem.Reason == "FailedCreate"
+		return problem.Reason == "BlockedRollout" || refusal && pod.Cause.Reason == "NotReady"
+	})
 }
 
 // problemLines sorts the problems into those that come before any pod, those that only follow from the pods, and the rest.
@@ -193,13 +202,19 @@ func groupLines(group []PodState, label string, width int) []string {
 // logLines returns the lines of a cause's Log and Hint.
 func logLines(cause Cause) []string {
 	var lines []string
-	log, lead := cause.Log, "last log lines:"
-	if len(log) > 0 && log[len(log)-1] == "..." {
-		log, lead = log[:len(log)-1], "from its log:"
+	quote := func(lead string, log []string) {
+		for _, line := range log {
+			lines = append(lines, fmt.Sprintf("      %-15s | %s", lead, clip(line)))
+			lead = ""
+		}
 	}
-	for _, line := range log {
-		lines = append(lines, fmt.Sprintf("      %-15s | %s", lead, clip(line)))
-		lead = ""
+	switch last := len(cause.Log) - 1; {
+	case last < 0:
+	case cause.Log[last] == "...":
+		quote("from its log:", cause.Log[:last])
+	default: // a program's last line is the likeliest to say why it ended
+		quote("last log lines:", cause.Log[last:])
+		quote("before that:", cause.Log[:last])
 	}
 	if cause.Hint != "" {
 		lines = append(lines, "      hint: "+clip(cause.Hint))

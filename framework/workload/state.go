@@ -89,8 +89,8 @@ type Cause struct {
 	Restarts   int
 	ExitCode   int
 	ExitReason string
-	// Log holds the container's most telling lines, and then "..." unless they are its last. Hint is a likely cure.
-	// Both are filled in only after a wait has failed.
+	// Log holds the container's most telling lines, and then "...", or else its last ones. Hint is a likely cure.
+	// Both are fetched when a wait fails, and a Log also when a container crashes.
 	Log  []string
 	Hint string
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -45,6 +46,8 @@ type Conn struct {
 	file     kubeconfigFile
 	life     context.Context
 	end      context.CancelCauseFunc
+	// closed may be asked from anywhere. A context that was made in a synctest bubble may not.
+	closed atomic.Bool
 }
 
 // New builds the clients, and makes no request.
@@ -110,10 +113,11 @@ func (c *Conn) Bind(ctx context.Context) (context.Context, context.CancelFunc) {
 }
 
 // Closed reports whether Close has been called.
-func (c *Conn) Closed() bool { return c.life.Err() != nil }
+func (c *Conn) Closed() bool { return c.closed.Load() }
 
 // Close ends bound contexts, closes the sockets and removes the kubeconfig file.
 func (c *Conn) Close() error {
+	c.closed.Store(true)
 	c.end(ErrClosed)
 	c.dialer.CloseAll()
 	return c.file.remove()

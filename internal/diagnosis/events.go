@@ -32,6 +32,8 @@ const (
 type Fetcher struct {
 	// Missed says which events the last Sharpen had to do without. It is nil if it had them all.
 	Missed error
+	// MissedNodes is the same for nodes.
+	MissedNodes error
 
 	since  time.Time
 	events map[string][]corev1.Event
@@ -78,9 +80,7 @@ func involved(state verdict.State) (namespaces, nodes []string) {
 		}
 	}
 	for _, controller := range state.Controllers {
-		if !state.Running {
-			inNamespaces.Insert(eventNamespace(controller.Namespace))
-		}
+		inNamespaces.Insert(eventNamespace(controller.Namespace))
 	}
 	return sets.List(inNamespaces.Delete("")), sets.List(onNodes.Delete(""))
 }
@@ -95,7 +95,7 @@ func (f *Fetcher) fetch(ctx context.Context, c *conn.Conn, namespaces, nodes []s
 	ctx, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
 	events, found := make([][]corev1.Event, len(namespaces)), make([]*corev1.Node, len(nodes))
-	errs := make([]error, len(namespaces))
+	errs, nodeErrs := make([]error, len(namespaces)), make([]error, len(nodes))
 	var requests sync.WaitGroup
 	for i, namespace := range namespaces {
 		requests.Go(func() {
@@ -109,13 +109,16 @@ func (f *Fetcher) fetch(ctx context.Context, c *conn.Conn, namespaces, nodes []s
 	}
 	for i, name := range nodes {
 		requests.Go(func() {
-			if node, err := c.Client().CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{}); err == nil {
-				found[i] = node
+			node, err := c.Client().CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+			if err != nil {
+				nodeErrs[i] = fmt.Errorf("cannot get node %s: %w", name, err)
+				return
 			}
+			found[i] = node
 		})
 	}
 	requests.Wait()
-	f.Missed = errors.Join(errs...)
+	f.Missed, f.MissedNodes = errors.Join(errs...), errors.Join(nodeErrs...)
 	for i, namespace := range namespaces {
 		f.events[namespace] = events[i]
 	}

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// A Witness reads so many logs at once, and then so many a second: a thousand pods that crash tell no more than a few.
+	// A Witness reads the first few logs, and then one a second: a thousand pods that crash tell no more than a few.
 	logBurst, logsPerSecond = 8, 1
 	// keptBytes and keptLines bound the tail that stays with a crash.
 	keptBytes, keptLines = 8 << 10, 100

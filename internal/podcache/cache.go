@@ -95,10 +95,15 @@ func New(ctx context.Context, c *Cluster, scope Scope, listener Listener) *Cache
 	return cache
 }
 
-// Close blocks until the watches have ended.
+// Close blocks until the watches have ended, and lets the connection remember the controllers that were there.
 func (c *Cache) Close() {
 	c.end()
 	c.watchers.Wait()
+	for _, f := range c.ownerFeeds() {
+		for uid := range f.versions {
+			c.conn.noteExisted(f.resource, c.controllersByUID[uid])
+		}
+	}
 }
 
 // Watch starts to watch from where the lists ended, unless it has already.
@@ -153,7 +158,7 @@ func (c *Cache) Below(root *verdict.Controller, withPods bool) verdict.Snapshot 
 }
 
 func (c *Cache) withMemory(snapshot verdict.Snapshot) verdict.Snapshot {
-	snapshot.Crashes = c.conn.crashes.all()
+	snapshot.Crashes, snapshot.Unread = c.conn.crashes.all(), c.skipped
 	now := time.Now()
 	if there := c.conn.ServerTime(now); !there.IsZero() {
 		snapshot.ClusterAhead = there.Sub(now)

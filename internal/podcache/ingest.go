@@ -56,10 +56,11 @@ func (c *Cache) condense(ctx context.Context, f *feed, object metav1.Object) *ve
 		return c.condenseCustom(ctx, f, custom)
 	}
 	record, _ := verdict.NewController(object) // a typed feed yields only the kinds that this takes
-	switch {
-	case !c.scope.many():
+	// Of a Tracker's many controllers, the first state of each workload will do.
+	if !c.scope.many() || f == c.root && c.controllersByUID[record.UID] == nil {
 		c.conn.noteLabels(record.Namespace, record.PodLabels)
-	case c.rule.Selector == nil:
+	}
+	if c.scope.many() && c.rule.Selector == nil {
 		record.PodLabels = nil
 	}
 	return record
@@ -165,6 +166,7 @@ func (c *Cache) remove(f *feed, uid types.UID) {
 		if record == nil {
 			return
 		}
+		c.conn.noteExisted(f.resource, record)
 		gone = *record
 		gone.Gone = true
 		c.tellOwners(gone.Owners, gone.Namespace, gone.PodLabels, nil)

@@ -28,8 +28,9 @@ const (
 type Sighting struct {
 	// Root stands for the object once it is gone. It is nil for a selector.
 	Root *verdict.Controller
-	// Count is its count when it was last seen running with all pods, or nil.
-	Count *int
+	// Count and Generation are those at which it was last seen running with all pods, and Previous the count before. A count may be nil.
+	Count, Previous *int
+	Generation      int64
 	// Controllers and Pods are those that it has had. Pods is nil if there were too many.
 	Controllers map[types.UID]bool
 	Pods        map[string]bool
@@ -52,6 +53,17 @@ func (c *Cluster) Recall(target conn.Address) Sighting {
 // Remember replaces what is remembered of a target.
 func (c *Cluster) Remember(target conn.Address, seen Sighting) {
 	c.targets.Add(sightingKey(target), seen)
+}
+
+// noteExisted remembers a controller that no wait has asked about. A Deployment's ReplicaSets would only crowd out others.
+func (c *Cluster) noteExisted(resource conn.Resource, record *verdict.Controller) {
+	if record == nil || record.Owner.Kind == conn.Deployments.Kind {
+		return
+	}
+	target := conn.Address{Kind: resource.GroupKind().WithVersion(""), Namespace: record.Namespace, Name: record.Name}
+	if c.Recall(target).Root == nil {
+		c.Remember(target, Sighting{Root: record.Remains()})
+	}
 }
 
 // NotePod remembers the labels of a pod and any crash, for those who watch pods outside a wait. It returns a crash that is news.

@@ -196,6 +196,12 @@ func (c *Cache) refer(owners verdict.Owners) {
 	}
 }
 
+// skipped reports whether an owner's kind has turned out to be out of reach.
+func (c *Cache) skipped(owner verdict.Owner) bool {
+	f, known := c.owners[kindOf(owner)]
+	return known && f == nil
+}
+
 // concerns reports whether a pod's owners matter.
 func (c *Cache) concerns(pod *verdict.Pod) bool {
 	return c.scope.Selector == nil || c.scope.Selector.Matches(labels.Set(pod.Object.Labels))

@@ -11,7 +11,7 @@ import (
 // The end of a log is seldom its cause: a panic is followed by its stack, and a bad flag by the usage text.
 // This file picks the few lines that a person would.
 
-// LeftOut ends the lines of [Telling] if they are not the last of the log.
+// LeftOut ends the lines of [Telling] if they were picked, and are not just the last of the log.
 const LeftOut = "..."
 
 // tellingLines is how many lines a message has room for.
@@ -42,18 +42,15 @@ func IsError(line string) bool {
 // Telling returns the lines of a log that best say why its program ended, or else its last ones.
 func Telling(log string) []string {
 	lines := slices.DeleteFunc(strings.Split(log, "\n"), func(line string) bool { return strings.TrimSpace(line) == "" })
-	picked := pick(lines)
-	if picked == nil {
-		for i := max(0, len(lines)-tellingLines); i < len(lines); i++ {
-			picked = append(picked, i)
-		}
-	}
 	var telling []string
-	for _, i := range picked {
+	for _, i := range pick(lines) {
 		telling = append(telling, condensed(strings.TrimSpace(lines[i])))
 	}
-	if len(picked) > 0 && picked[0] != len(lines)-len(picked) {
-		telling = append(telling, LeftOut)
+	if telling != nil {
+		return append(telling, LeftOut)
+	}
+	for _, line := range lines[max(0, len(lines)-tellingLines):] {
+		telling = append(telling, condensed(strings.TrimSpace(line)))
 	}
 	return telling
 }
@@ -68,23 +65,32 @@ func pick(lines []string) []int {
 		return []int{i}
 	}
 	// A usage text is full of words like "error".
-	if i := lastMatch(lines, usageLine); i > 0 {
-		return []int{i - 1}
-	} else if i == 0 {
-		return []int{last}
+	if usage := lastMatch(lines, usageLine); usage >= 0 {
+		return []int{aroundUsage(lines, usage)}
 	}
 	i := lastMatch(lines, fatalLine)
 	if i < 0 {
 		i = max(lastMatch(lines, errorLine), lastMatch(lines, crashLine))
 	}
-	if i < 0 || last-i < tellingLines {
+	switch {
+	case i < 0:
 		return nil
-	}
-	// The program went on after it, so its last words matter too, unless they are a stack.
-	if isStack(lines[last]) {
+	case i == last || isStack(lines[last]):
 		return []int{i}
 	}
-	return []int{i, last}
+	return []int{i, last} // the program went on, so its last words matter too
+}
+
+// aroundUsage returns the line that a usage text answers: an error just before it or at its end, or else the line before.
+func aroundUsage(lines []string, usage int) int {
+	from, last := max(0, usage-tellingLines), len(lines)-1
+	if i := lastMatch(lines[from:usage], errorLine); i >= 0 {
+		return from + i
+	}
+	if usage == 0 || !isStack(lines[last]) && IsError(lines[last]) {
+		return last
+	}
+	return usage - 1
 }
 
 // endsTheLog reports whether what follows a crash is its stack, and not a program that has recovered.

@@ -262,12 +262,15 @@ func exitCause(status *corev1.ContainerStatus, role string) cause {
 	if exit != nil && strings.TrimSpace(exit.Message) != "" {
 		// It may be the end of the log, and must be masked before it is cut.
 		lines := strings.Split(strings.TrimSpace(text.Mask(exit.Message)), "\n")
-		c.Message += ": " + strings.Join(lines[max(0, len(lines)-lastWordsLines):], "\n")
+		if len(lines) > lastWordsLines {
+			lines = slices.Replace(lines, 1, len(lines)-lastWordsLines+1, "...")
+		}
+		c.Message += ": " + strings.Join(lines, "\n")
 	}
 	return c
 }
 
-// lastWordsLines is how much of a termination message is shown.
+// lastWordsLines is how much of a termination message is shown: its first line, and its last ones.
 const lastWordsLines = 3
 
 const initContainer = "init container"

@@ -24,6 +24,8 @@ const (
 	shortLife = 2 * time.Minute
 	// crashEcho is how long after a crash a new pod is taken for the replacement.
 	crashEcho = 5 * time.Minute
+	// successorTime is how long after a crash a replacement is awaited, where no count says that one is owed.
+	successorTime = time.Minute
 )
 
 // Crash is what outlives a pod that crashed, or was evicted soon after it started. Only its Log changes once it is shared.
@@ -76,7 +78,8 @@ func evictionOf(pod *corev1.Pod, now time.Time) *Crash {
 			life = min(life, ended.Sub(exit.StartedAt.Time))
 		}
 	}
-	if life >= shortLife {
+	// A node evicts a pod for what it does. Anyone else, as in a drain, does so whatever it does.
+	if life >= shortLife || life >= shortRun && pod.Status.Reason != "Evicted" {
 		return nil
 	}
 	why := workload.Cause{Reason: "Evicted", Message: whyEvicted(pod)}
@@ -111,20 +114,21 @@ func exitOf(pod *corev1.Pod, now time.Time) (crash *Crash, recovered bool) {
 	return nil, recovered
 }
 
-// programOf stands for what a pod runs. It leaves out what admission makes different for each pod, such as volumes' names.
+// programOf stands for what a pod runs. It leaves out what admission makes different for each pod, such as volumes' names,
+// and the pod's own name.
 func programOf(pod *corev1.Pod) uint64 {
 	var sum maphash.Hash
 	sum.SetSeed(basisSeed)
 	write := func(words ...string) {
 		for _, word := range words {
-			maphash.WriteComparable(&sum, word)
+			maphash.WriteComparable(&sum, strings.ReplaceAll(word, pod.Name, ""))
 		}
 	}
-	revision := revisionOf(pod)
-	write(revision)
+	revision := RevisionOf(pod)
+	maphash.WriteComparable(&sum, revision)
 	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
 		for i := range containers {
-			write(containers[i].Name, containers[i].Image)
+			maphash.WriteComparable(&sum, [2]string{containers[i].Name, containers[i].Image})
 			if revision != "" {
 				continue
 			}
@@ -171,6 +175,7 @@ func (j *judgement) rememberCrashes(s Snapshot) {
 		}
 	}
 	latest := crashes[len(crashes)-1]
+	j.awaitSuccessor(latest, s)
 	j.loop = cause{latest.Cause, Crashing}
 	j.loop.Message, j.loop.Restarts = latest.String(), rounds(crashes)
 	if j.loop.Restarts > 1 {
@@ -184,7 +189,9 @@ func (j *judgement) rememberCrashes(s Snapshot) {
 	// A failed pod that is still there speaks for itself.
 	shown := slices.ContainsFunc(j.members, func(m *member) bool { return m.UID == latest.UID && m.Standing == workload.Finished })
 	if !shown || j.loop.Restarts > 1 {
-		j.reasons = append(j.reasons, cause{j.loop.Cause, Transient})
+		shownAs := cause{j.loop.Cause, Transient}
+		shownAs.Restarts = latest.Cause.Restarts
+		j.reasons = append(j.reasons, shownAs)
 	}
 }
 
@@ -223,6 +230,18 @@ func (j *judgement) doubt(pod *member, crash *Crash, s Snapshot) {
 	}
 	pod.Standing, pod.steadyAt = workload.Unsteady, steadyAt
 	pod.blame(because(Transient, "Replacement", fmt.Sprintf("it takes the place of %s, and counts once it has run for %s", crash.Pod, crash.window)))
+}
+
+// awaitSuccessor keeps an object with no count from passing with one pod less, in the moment between a crash and the replacement.
+func (j *judgement) awaitSuccessor(crash *Crash, s Snapshot) {
+	due := crash.Ended.Add(successorTime - s.ClusterAhead)
+	follows := func(pod *member) bool {
+		return pod.UID == crash.UID || pod.occupies() && pod.record.started >= crash.Ended.Unix()
+	}
+	if j.CountIsPods && s.Now.Before(due) && !slices.ContainsFunc(j.members, follows) {
+		j.problem(nil, "Missing", "no pod has taken the place of %s", crash.Pod)
+		j.ChangesAt = due
+	}
 }
 
 // rounds returns the longest row of pods, among crashes from old to new, of which each was made after the last had ended.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/health"
 	"github.com/allpods/allpods/internal/text"
 )
@@ -12,8 +13,8 @@ import (
 // A custom object has two judges, and both must say yes. Health is what its own status says, and comes from the
 // package of that name. Pods are compared here with the object's count, and each child is judged by its own rule.
 
-// NoPodsFound explains a custom object of which neither a count nor a pod is known.
-const NoPodsFound = "it owns no pods, and shows no count: check that its controller runs and sets ownerReferences; " +
+// NoPodsFound explains a custom object of which no pod and no controller has ever been found.
+const NoPodsFound = "it owns no pods: check that its controller runs and sets ownerReferences; " +
 	"if it finds its pods by label, say so with KindRule.Selector, and if it desires none, with KindRule.DesiredPods"
 
 // custom is the rule of an object of a custom kind.
@@ -27,7 +28,9 @@ type custom struct {
 	countUnknown bool
 	// isCurrent is nil if nothing tells its revisions apart.
 	isCurrent func(*Pod) (bool, error)
-	err       error
+	// hasRevisionRule is set if isCurrent comes from a KindRule, and so covers pods at any depth.
+	hasRevisionRule bool
+	err             error
 }
 
 func (r *custom) assess(j *judgement, n *node) {
@@ -45,9 +48,7 @@ func (r *custom) assess(j *judgement, n *node) {
 	before := j.Desired
 	var pools []pool
 	for _, child := range n.children {
-		if desired := j.assessChild(child); desired > 0 {
-			pools = append(pools, childPool(child, desired))
-		}
+		pools = append(pools, childPool(child, j.assessChild(child, n.children)))
 	}
 	j.descend(n)
 	have := j.Desired - before + occupied(n.pods)
@@ -55,11 +56,16 @@ func (r *custom) assess(j *judgement, n *node) {
 	desired := r.desiredPods(j, n, have, append(pools, podPools(n.pods)...), healthy)
 	j.uncreated(n, j.expect(n, desired, have), "")
 
-	if n.root && len(n.pods)+len(n.children) == 0 {
-		j.PodsUnknown = desired == 0 && r.pods == nil && (r.scale.Replicas == nil || r.countUnknown) && !j.hadPods
-		if desired > 0 && n.Selects == nil && !j.hadPods {
-			j.reason(n, "NoPods", Transient, "no owner reference leads from a pod to it: if it finds its pods by label, say so with KindRule.Selector")
-		}
+	if !n.root {
+		return
+	}
+	countKnown := r.pods != nil || r.scale.Replicas != nil && !r.countUnknown
+	j.CountIsPods = !countKnown && len(n.pods) > 0
+	// A selector is a way to look, where there is a count to look for.
+	looked := len(n.pods)+len(n.children) > 0 || j.hadPods || countKnown && (desired == 0 || n.Selects != nil)
+	j.PodsUnknown = !looked
+	if j.PodsUnknown && desired > 0 && healthy {
+		j.reason(n, "NoPods", Transient, "%s", NoPodsFound)
 	}
 }
 
@@ -85,20 +91,37 @@ func (r *custom) judgeHealth(j *judgement, n *node) bool {
 	return len(vetoes) == 0
 }
 
-// assessChild returns how many pods a child desires. One that desires none and has none is history, such as an old
-// revision: it has no veto, once its controller has seen it.
-func (j *judgement) assessChild(child *node) int {
+// assessChild returns how many pods a child desires. One that is history has no veto, once its controller has seen it.
+func (j *judgement) assessChild(child *node, siblings []*node) int {
 	before := *j
 	j.assess(child)
-	desired, empty := j.Desired-before.Desired, true
-	child.walk(func(*member) { empty = false })
-	if desired > 0 || !empty {
+	if desired := j.Desired - before.Desired; desired > 0 || !isHistory(child, siblings) {
 		return desired
 	}
 	unseen := slices.DeleteFunc(slices.Clone(j.problems[len(before.problems):]), func(c cause) bool { return c.Reason != health.NotObserved })
 	j.problems = append(j.problems[:len(before.problems)], unseen...)
 	j.reasons, j.entered, j.Unhealthy, j.RevisionUnchecked = before.reasons, before.entered, before.Unhealthy, before.RevisionUnchecked
 	return 0
+}
+
+// isHistory reports whether a child that desires no pods is of the past, as an old revision is. It has no pods, or only
+// finished ones and a successor. A latecomer that shows no count has yet to make its pods.
+func isHistory(child *node, siblings []*node) bool {
+	const together = 10 // seconds
+	pods, finished := 0, 0
+	child.walk(func(m *member) {
+		pods++
+		if m.Standing == workload.Finished {
+			finished++
+		}
+	})
+	hasSibling := func(since int64) bool {
+		return slices.ContainsFunc(siblings, func(other *node) bool { return other != child && other.Kind == child.Kind && other.created >= since })
+	}
+	if _, isCustom := child.rule.(*custom); isCustom && pods == 0 && child.Count() == nil && len(child.children) == 0 {
+		return hasSibling(child.created - together)
+	}
+	return pods == 0 || pods == finished && hasSibling(child.created+1)
 }
 
 // desiredPods turns the object's count into pods. have is what it and its children come to.
@@ -124,14 +147,14 @@ func (r *custom) desiredPods(j *judgement, n *node, have int, pools []pool, heal
 	if n.root && j.criteria.PodCount != nil {
 		return max(have, *replicas) // the user has said what the count comes to
 	}
-	revisionsMayMix := r.isCurrent != nil || j.criteria.AnyRevision
-	reading := readCount(pools, *replicas, r.scale.Selector, revisionsMayMix)
+	revisionsMayMix := r.hasRevisionRule || j.criteria.AnyRevision
+	reading := readCount(n.Name, pools, *replicas, r.scale.Selector, revisionsMayMix)
 	if reading.doubt != "" {
 		j.problem(n, "CountUnclear", "it asks for %s, and %s", text.Count(*replicas, "replica"), reading.doubt)
 	}
 	// Advice is for an object that says it is done. Any other could follow it to a pass while it is broken.
 	mayMisread := reading.doubt != "" || reading.lacking < 0 || reading.lacking > 0 && have >= *replicas
-	if healthy && mayMisread && *replicas > 0 {
+	if healthy && mayMisread {
 		j.reason(n, "CountUnclear", Transient, "if that is as it should be, say how many pods it is meant to have with KindRule.DesiredPods or .WithPodCount(n)")
 	}
 	return max(0, have+reading.lacking)
@@ -139,7 +162,9 @@ func (r *custom) desiredPods(j *judgement, n *node, have int, pools []pool, heal
 
 func (r *custom) markOutdated(j *judgement, n *node) (err error) {
 	if r.isCurrent == nil {
-		j.RevisionUnchecked = !j.criteria.AnyRevision
+		// Other children check their own pods.
+		unchecked := len(n.pods) > 0 || slices.ContainsFunc(n.children, func(child *node) bool { return child.Kind == "ReplicaSet" })
+		j.RevisionUnchecked = j.RevisionUnchecked || unchecked && !j.criteria.AnyRevision
 		return nil
 	}
 	n.walk(func(m *member) {

@@ -3,6 +3,7 @@ package verdict
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -47,6 +48,9 @@ func childPool(child *node, desired int) pool {
 	case *custom:
 		p.size = *cmp.Or(child.Count(), &desired)
 	}
+	if desired == 0 {
+		p.size = 0 // it may be deleted
+	}
 	return p
 }
 
@@ -54,7 +58,7 @@ func podPools(pods []*member) []pool {
 	var pools []pool
 	for _, pod := range serving(pods) {
 		role := roleOf(pod)
-		i := slices.IndexFunc(pools, func(p pool) bool { return p.role() == role })
+		i := slices.IndexFunc(pools, func(p pool) bool { return roleOf(p.pods[0]) == role })
 		if i < 0 {
 			i, pools = len(pools), append(pools, pool{kind: "Pod", name: pod.Name})
 		}
@@ -68,20 +72,29 @@ func serving(pods []*member) []*member {
 	return slices.DeleteFunc(slices.Clone(pods), func(pod *member) bool { return !pod.occupies() || pod.Object == nil })
 }
 
-// roleOf is the same for the revisions of one thing.
+// roleOf is the same for the revisions of one thing: its first container's name, and its image without the tag.
 func roleOf(pod *member) string {
-	role := pod.Object.Labels["app.kubernetes.io/component"]
-	if containers := pod.Object.Spec.Containers; len(containers) > 0 {
-		role += "/" + containers[0].Name
-	}
-	return role
+	first := firstContainer(pod)
+	return first.Name + " " + imageVersion.ReplaceAllString(first.Image, "")
 }
 
-func (p pool) role() string {
-	if len(p.pods) == 0 {
-		return ""
+var imageVersion = regexp.MustCompile(`(:[^/@]*)?(@.*)?$`)
+
+func firstContainer(pod *member) corev1.Container {
+	if containers := pod.Object.Spec.Containers; len(containers) > 0 {
+		return containers[0]
 	}
-	return roleOf(p.pods[0])
+	return corev1.Container{}
+}
+
+// runsTheSame reports whether two children have one role. One program may play several, which a label then tells apart.
+func (p pool) runsTheSame(other pool) bool {
+	const component = "app.kubernetes.io/component"
+	if len(p.pods) == 0 || len(other.pods) == 0 {
+		return true // until its pods show otherwise
+	}
+	a, b := p.pods[0], other.pods[0]
+	return roleOf(a) == roleOf(b) && a.Object.Labels[component] == b.Object.Labels[component]
 }
 
 func (p pool) String() string {
@@ -102,12 +115,32 @@ type reading struct {
 	doubt string
 }
 
-func readCount(pools []pool, replicas int, selector string, revisionsMayMix bool) reading {
-	pools = joinSeries(counted(pools, selector), revisionsMayMix)
+// readCount compares the pools of the object of that name with its replicas.
+func readCount(name string, pools []pool, replicas int, selector string, revisionsMayMix bool) reading {
+	// A child with the object's own name is what the count is of, if anything is.
+	pools = counted(pools, selector)
+	namesake := pool{size: replicas}
+	if i := slices.IndexFunc(pools, func(p pool) bool { return p.name == name && p.kind != "Pod" && p.kind != "Job" }); i >= 0 {
+		namesake = pools[i]
+	}
+	pools = slices.DeleteFunc(joinSeries(pools, revisionsMayMix), func(p pool) bool {
+		chore := p.kind == "Job" && p.size == 1 && p.series == nil && p.name != name
+		return p.size == 0 || chore
+	})
 	if len(pools) == 0 {
 		return reading{lacking: replicas}
 	}
 	main := slices.MaxFunc(pools, func(a, b pool) int { return cmp.Compare(a.size, b.size) })
+	// Empty, and of the same kind as the largest, it is an old revision.
+	if namesake.size == 0 && namesake.kind == main.kind || main.isRevision() {
+		namesake = pool{size: replicas}
+	}
+	switch {
+	case replicas == 0 && namesake.size == 0 && namesake.kind != "":
+		return reading{}
+	case main.size == replicas && namesake.size != replicas:
+		return reading{doubt: fmt.Sprintf("has %s, but also %s", main, namesake)}
+	}
 	groups := len(main.series)
 	switch {
 	case groups > 0 && main.size != replicas:
@@ -116,7 +149,7 @@ func readCount(pools []pool, replicas int, selector string, revisionsMayMix bool
 		return reading{lacking: replicas - main.size}
 	}
 	for _, other := range pools {
-		if other.name != main.name && other.kind == main.kind && other.role() == main.role() {
+		if other.name != main.name && other.kind == main.kind && other.size > 0 && other.runsTheSame(main) {
 			return reading{doubt: fmt.Sprintf("has both %s and %s, which run the same", main, other)}
 		}
 	}
@@ -148,10 +181,12 @@ func counted(pools []pool, selector string) []pool {
 	}
 	if parsed, err := labels.Parse(selector); err == nil && !parsed.Empty() {
 		keep(func(p pool) bool {
-			return len(p.pods) == 0 || slices.ContainsFunc(p.pods, func(pod *member) bool { return parsed.Matches(labels.Set(pod.Object.Labels)) })
+			return len(p.pods) == 0 && p.size > 0 || slices.ContainsFunc(p.pods, func(pod *member) bool { return parsed.Matches(labels.Set(pod.Object.Labels)) })
 		})
 	}
-	keep(func(p pool) bool { return p.kind != "DaemonSet" }) // its size is that of the cluster
+	if slices.ContainsFunc(pools, func(p pool) bool { return p.kind != "DaemonSet" && p.size > 0 }) {
+		keep(func(p pool) bool { return p.kind != "DaemonSet" }) // its size is that of the cluster
+	}
 	return pools
 }
 
@@ -186,8 +221,8 @@ func joinSeries(pools []pool, revisionsMayMix bool) []pool {
 func (p pool) isRevision() bool { return p.kind == "ReplicaSet" || p.kind == "ReplicationController" }
 
 func (p pool) isSiblingOf(other pool) bool {
-	alike := p.role() == other.role() || len(p.pods) == 0 || len(other.pods) == 0
-	return alike && p.size == other.size && stemOf(p.name) == stemOf(other.name)
+	sameImage := len(p.pods) == 0 || len(other.pods) == 0 || firstContainer(p.pods[0]).Image == firstContainer(other.pods[0]).Image
+	return p.runsTheSame(other) && sameImage && p.size == other.size && stemOf(p.name) == stemOf(other.name)
 }
 
 // stemOf returns "web" for "web-0", and "web-" for "web", which is no sibling of anything.

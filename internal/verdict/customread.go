@@ -34,7 +34,7 @@ type CustomKind struct {
 // NewCustomController condenses an object of a custom kind. A field of the wrong type, or a hook that fails, is
 // reported by [Judge] if the object is part of the workload.
 func NewCustomController(object *unstructured.Unstructured, kind CustomKind) *Controller {
-	r := &custom{isCurrent: revisionCheck(object, kind.Rule)}
+	r := &custom{isCurrent: revisionCheck(object, kind.Rule), hasRevisionRule: kind.Rule.IsCurrent != nil}
 	c := controllerOf(object, object.GetKind(), r)
 	var selectorErr error
 	c.Selects, selectorErr = selectorOf(object, kind.Rule)

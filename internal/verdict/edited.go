@@ -3,10 +3,13 @@ package verdict
 import (
 	"bytes"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // This file tells whether a ready pod has caught up with an edit of its own spec.
@@ -32,7 +35,7 @@ func oldImage(pod *corev1.Pod) string {
 		}
 		edited, started := imageWritten(pod), status.State.Running.StartedAt.Time
 		// Before Kubernetes 1.33 a pod has no generation, and only the time shows that there was an edit.
-		wasEdited := pod.Generation > 1 || edited.After(pod.CreationTimestamp.Time)
+		wasEdited := pod.Generation > 1 && !wasResizedOrDebugged(pod) || edited.After(pod.CreationTimestamp.Time)
 		// To change its image a container is restarted.
 		if wasEdited && (status.RestartCount == 0 && !started.After(edited) || started.Before(edited)) {
 			return fmt.Sprintf("container %q still runs image %q, not %q", status.Name, status.Image, image)
@@ -46,8 +49,18 @@ func runsImage(status *corev1.ContainerStatus, image string) bool {
 	if _, digest, pinned := strings.Cut(image, "@"); pinned && strings.HasSuffix(status.ImageID, digest) {
 		return true
 	}
-	running := "/" + status.Image
-	return status.Image == "" || strings.HasSuffix(running, "/"+image) || strings.HasSuffix(running, "/"+image+":latest")
+	running := filledInRegistry.ReplaceAllString(status.Image, "")
+	image = filledInRegistry.ReplaceAllString(image, "")
+	return running == "" || running == image || running == image+":latest"
+}
+
+var filledInRegistry = regexp.MustCompile(`^(docker\.io/(library/)?|localhost/)`)
+
+// wasResizedOrDebugged reports whether something other than an image has raised the pod's generation.
+func wasResizedOrDebugged(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Subresource == "resize" || entry.Subresource == "ephemeralcontainers"
+	})
 }
 
 // imageWritten returns the latest write by any manager of an image in the pod's spec.

@@ -14,13 +14,11 @@ import (
 )
 
 // Kubernetes says much that is in no status. This file attaches the warnings of a pod, its claims, its owners and the
-// workload itself, whatever their reason. It leaves out only what is old, overcome or said already.
+// workload itself, whatever their reason. It leaves out only what has been overcome, or said already.
 
 const (
 	// maxWarnings is how many are shown for one object.
 	maxWarnings = 2
-	// warningLife is how long after its last repetition a controller's warning is still worth showing.
-	warningLife = 5 * time.Minute
 	// startSlack allows for an event that is written a little before the status that it goes with.
 	startSlack = 10 * time.Second
 )
@@ -92,7 +90,7 @@ func news(events []*corev1.Event, said string, wanted func(*corev1.Event) bool) 
 }
 
 // addWarnings explains a failing verdict by the warnings of the workload and its controllers, and of its pods that are gone.
-func (j *judgement) addWarnings(s Snapshot) {
+func (j *judgement) addWarnings() {
 	if j.events == nil {
 		return
 	}
@@ -100,13 +98,10 @@ func (j *judgement) addWarnings(s Snapshot) {
 	for _, c := range slices.Concat(j.problems, j.reasons) {
 		said.WriteString(c.Message)
 	}
-	recent := func(event *corev1.Event) bool {
-		return s.Now.Add(s.ClusterAhead).Sub(LastSeen(event)) < warningLife || LastSeen(event).IsZero()
-	}
 	for _, n := range j.entered {
 		_, isCustom := n.rule.(*custom)
 		// A refusal by one of Kubernetes' own controllers is named for as long as pods are missing.
-		wanted := func(event *corev1.Event) bool { return recent(event) && (isCustom || event.Reason != "FailedCreate") }
+		wanted := func(event *corev1.Event) bool { return isCustom || event.Reason != "FailedCreate" }
 		for _, warning := range news(j.events.ofController(n.Controller), said.String(), wanted) {
 			if n.Kind != "Pod" {
 				j.warnings = append(j.warnings, about(n, Warning, Transient, "%s", warning))
@@ -114,12 +109,12 @@ func (j *judgement) addWarnings(s Snapshot) {
 		}
 	}
 	if len(j.members) == 0 && j.loop.Reason == "" {
-		j.warnOfGonePods(recent)
+		j.warnOfGonePods()
 	}
 }
 
 // warnOfGonePods serves a workload whose pods were deleted with their trouble, as a Job's are at its deadline.
-func (j *judgement) warnOfGonePods(recent func(*corev1.Event) bool) {
+func (j *judgement) warnOfGonePods() {
 	var events []*corev1.Event
 	for object, group := range j.events {
 		made := func(n *node) bool {
@@ -131,7 +126,7 @@ func (j *judgement) warnOfGonePods(recent func(*corev1.Event) bool) {
 		}
 	}
 	slices.SortFunc(events, func(a, b *corev1.Event) int { return CompareEvents(b, a) })
-	telling := func(event *corev1.Event) bool { return recent(event) && !isEcho(event) }
+	telling := func(event *corev1.Event) bool { return !isEcho(event) }
 	for _, warning := range news(events, "", telling) {
 		j.warnings = append(j.warnings, because(Transient, Warning, "of a pod that is gone: "+warning))
 	}

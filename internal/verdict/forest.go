@@ -24,6 +24,9 @@ type forest struct {
 	lost  map[types.UID]*Controller
 	owned map[types.UID]bool
 	grown map[types.UID]bool
+	// unread and pinned are those of the Snapshot.
+	unread func(Owner) bool
+	pinned bool
 
 	root      *Controller
 	selecting []*Controller
@@ -33,7 +36,7 @@ type forest struct {
 
 func newForest(s Snapshot) *forest {
 	f := &forest{
-		now: s.Now, root: s.Root, owned: s.Owned,
+		now: s.Now, root: s.Root, owned: s.Owned, unread: s.Unread, pinned: s.Pinned,
 		controllers: make(map[types.UID]*Controller, len(s.Controllers)+1),
 		pods:        make(map[types.UID]*Pod, len(s.Pods)),
 		podsOf:      map[types.UID][]*Pod{},
@@ -72,7 +75,7 @@ func newForest(s Snapshot) *forest {
 }
 
 func (f *forest) noteLost(namespace string, owner Owner, podLabels map[string]string) {
-	if owner.Followed() && f.controller(owner.UID) == nil && f.pods[owner.UID] == nil {
+	if owner.Followed() && f.controller(owner.UID) == nil && f.pods[owner.UID] == nil && (f.unread == nil || !f.unread(owner)) {
 		f.lost[owner.UID] = &Controller{Kind: owner.Kind, Namespace: namespace, Name: owner.Name, UID: owner.UID, PodLabels: podLabels, Gone: true}
 	}
 }
@@ -177,12 +180,13 @@ func (f *forest) growChildren(owner types.UID) []*node {
 }
 
 // made reports whether c made an owner that is now lost. No UID links them any more, so memory, labels or names must
-// tell. A wrong guess can only delay a pass: such pods block and never count.
+// tell. A wrong guess causes no pass: such pods block until they are collected, and never count.
 func (f *forest) made(c, lost *Controller) bool {
 	if lost.Namespace != c.Namespace && c.Namespace != "" {
 		return false
 	}
-	if c == f.root && f.owned[lost.UID] || c.Selected(lost.Namespace, lost.PodLabels) {
+	namesake := !f.pinned && c.Gone && lost.Kind == c.Kind && lost.Name == c.Name
+	if c == f.root && (f.owned[lost.UID] || namesake) || c.Selected(lost.Namespace, lost.PodLabels) {
 		return true
 	}
 	suffix, prefixed := strings.CutPrefix(lost.Name, c.Name+"-")

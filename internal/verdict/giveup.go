@@ -13,6 +13,8 @@ import (
 const OnlyHopeless = time.Duration(math.MaxInt64 / 2)
 
 const (
+	// maxMissing is how many missing pods are weighed against an allowance, so that a huge count costs no more.
+	maxMissing  = 1000
 	minRestarts = 3
 	// eventsEvery is the pause between two looks at the events of a workload that is slow for no known reason.
 	eventsEvery = 30 * time.Second
@@ -213,7 +215,7 @@ func troublesOf(s State) []cause {
 	troubles := slices.Clone(s.troubles)
 	for _, problem := range s.problems {
 		if problem.outlook >= Unexplained {
-			return append(troubles, slices.Repeat([]cause{problem}, max(1, s.Missing))...)
+			return append(troubles, slices.Repeat([]cause{problem}, max(1, min(s.Missing, maxMissing)))...)
 		}
 	}
 	return troubles

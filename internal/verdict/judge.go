@@ -30,13 +30,15 @@ type Snapshot struct {
 
 	Controllers []*Controller
 	Pods        []*Pod
-	// Events and Nodes sharpen the causes and never change the verdict. They may be nil.
+	// Events and Nodes add to the causes, and never change whether it is running. They may be nil.
 	Events []corev1.Event
 	Nodes  map[string]*corev1.Node
 	Now    time.Time
 	// ClusterAhead is how far the cluster's clock is ahead of Now, at least.
 	ClusterAhead time.Duration
 
+	// Unread, if set, reports whether an owner is of a kind that was not read, so that its absence says nothing.
+	Unread func(Owner) bool
 	// Crashes are those that the connection has seen, of any workload, from old to new.
 	Crashes []*Crash
 	// Owned are the controllers that were once seen to be the workload's, and HadPods is set if any pod was.
@@ -98,7 +100,7 @@ func Judge(s Snapshot, criteria Criteria) (State, error) {
 	}
 	j.rememberCrashes(s)
 	j.listPods(s.Nodes)
-	j.addWarnings(s)
+	j.addWarnings()
 	j.conclude()
 	j.Problems = public(j.problems)
 	return j.State, nil
@@ -213,7 +215,7 @@ func (j *judgement) conclude() {
 	if len(j.problems) == 0 && clean && j.Desired-j.Ready <= j.Spare {
 		// The counters matter only now: before, they would repeat what the pods say.
 		j.problems = slices.Concat(j.unavailable, j.behind)
-		j.Running = len(j.problems) == 0
+		j.Running, j.Warnings = len(j.problems) == 0, public(j.warnings)
 		j.StatusBehind = !j.Running && len(j.unavailable) == 0
 		j.holds = slices.DeleteFunc(j.reasons, func(c cause) bool { return c.outlook != Held })
 		return

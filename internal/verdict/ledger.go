@@ -72,6 +72,12 @@ func noteMissing(names map[string]bool, from, other map[types.UID]string) {
 	}
 }
 
+// WentAgainst reports whether pods have only come on the way down, or only gone on the way up.
+func (l *Ledger) WentAgainst() bool {
+	came, went := len(l.appeared) > 0, len(l.vanished) > 0
+	return came != went && came == (l.Direction == Down)
+}
+
 // Met reports whether every pod that had to go is gone or finished.
 func (l *Ledger) Met() bool { return len(l.remaining) == 0 }
 

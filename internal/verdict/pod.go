@@ -55,7 +55,7 @@ func NewPod(pod *corev1.Pod, previous *Pod, seen Moment) *Pod {
 	p := &Pod{
 		Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Owners: ownersOf(pod), Object: pod,
 		node: unique.Make(pod.Spec.NodeName), phase: unique.Make(string(pod.Status.Phase)),
-		revision: unique.Make(revisionOf(pod)), template: unique.Make(pod.Labels["pod-template-generation"]),
+		revision: unique.Make(RevisionOf(pod)), template: unique.Make(pod.Labels["pod-template-generation"]),
 		program: programOf(pod), started: startOf(pod).Unix(), terminating: pod.DeletionTimestamp != nil,
 	}
 	for status := range containerStatuses(pod) {
@@ -77,7 +77,8 @@ func NewPod(pod *corev1.Pod, previous *Pod, seen Moment) *Pod {
 	return p
 }
 
-func revisionOf(pod *corev1.Pod) string {
+// RevisionOf returns the hash with which a controller has labelled a pod, or "".
+func RevisionOf(pod *corev1.Pod) string {
 	return cmp.Or(pod.Labels[appsv1.ControllerRevisionHashLabelKey], pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
 }
 

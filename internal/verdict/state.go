@@ -21,8 +21,12 @@ type State struct {
 	Basis uint64
 	// Edits is the sum of the controllers' generations. It can move under one Basis only for a kind with no status subresource.
 	Edits int64
-	// PodsUnknown is set for a custom object that shows no count, and of which no pod or controller has been found.
+	// PodsUnknown is set for a custom object that may have pods, and of which no pod or controller has ever been found.
 	PodsUnknown bool
+	// CountIsPods is set for a custom object whose only count is the pods that it owns, so that a lost pod lowers it.
+	CountIsPods bool
+	// Warnings quote the events of a workload against which there is no other problem.
+	Warnings []workload.Cause
 	// Unhealthy is what a custom object's own status says against it, whichever generation that was written for.
 	Unhealthy string
 	// Crashes are those of its pods that are out of service, from old to new, unless they have been mended.
@@ -104,6 +108,8 @@ func OutlookOf(pod workload.PodState) Outlook {
 	case c.ExitReason != "":
 		return Crashing
 	case slices.Contains([]string{"Pending", "NotReady", "NodeNotReady", "NotObserved", "Initializing", "Outdated", "StillRunning", "Replacement"}, c.Reason):
+		return Transient
+	case strings.Contains(c.Message, pullQueued):
 		return Transient
 	case strings.Contains(c.Reason, "Gate"):
 		return Held

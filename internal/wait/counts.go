@@ -10,7 +10,9 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/allpods/allpods/framework/workload"
+	"github.com/allpods/allpods/internal/conn"
 	"github.com/allpods/allpods/internal/health"
+	"github.com/allpods/allpods/internal/verdict"
 )
 
 // Pods come and go for many reasons, so that more or fewer of them show no scaling. This file gathers what does: the
@@ -29,18 +31,44 @@ func (s *Session) EarlierCounts() []int {
 	if s.state.Replicas != nil || len(counts) == 0 {
 		counts = append(counts, CountOf(s.state.State))
 	}
-	if record := s.passedRecord(); record != nil && record.Count() != nil {
-		counts = append(counts, *record.Count())
-	}
 	passed := contentOf(s.passed)
-	if asked := cmp.Or(countAt(passed, "spec", "replicas"), countAt(passed, "spec", "parallelism")); asked != nil {
+	asked := cmp.Or(countAt(passed, "spec", "replicas"), countAt(passed, "spec", "parallelism"))
+	if record := s.passedRecord(); record != nil {
+		asked = record.Count()
+	}
+	if asked != nil {
 		counts = append(counts, *asked)
 	}
-	counts = slices.Concat(counts, statusCount(passed, s.scope.Root.Typed), statusCount(contentOf(s.object), s.scope.Root.Typed))
-	if leaving := leavingPods(s.state.State); leaving > 0 && (s.object == nil || s.object.GetGeneration() > 1) {
+	if s.scope.Root == conn.DaemonSets {
+		return append(counts, statusCount(passed, true)...)
+	}
+	// A status or a pod that lags behind the count tells of an earlier one only after an edit.
+	if !s.Edited() {
+		return counts
+	}
+	counts = append(counts, statusCount(passed, s.scope.Root.Typed)...)
+	if live := contentOf(s.object); countAt(live, "status", "observedGeneration") != nil {
+		counts = append(counts, statusCount(live, s.scope.Root.Typed)...)
+	}
+	if leaving := leavingPods(s.state.State); leaving > 0 {
 		counts = append(counts, CountOf(s.state.State)+leaving)
 	}
 	return counts
+}
+
+// PreviousCount returns the count before the one at which the connection last saw the target running, or nil.
+func (s *Session) PreviousCount() *int { return s.before.Previous }
+
+// Edited reports whether the target's spec may have changed since it was created, or last seen running.
+func (s *Session) Edited() bool {
+	return s.object == nil || s.generation() > max(1, s.before.Generation)
+}
+
+func (s *Session) generation() int64 {
+	if s.object == nil {
+		return 0
+	}
+	return s.object.GetGeneration()
 }
 
 // PassedCounts serves a custom kind whose count is in a field of its own naming. It returns the passed object's values
@@ -109,16 +137,16 @@ func leavingPods(s workload.State) int {
 			staying = append(staying, pod.Object)
 		}
 	}
+	// Where nothing marks the old revision, its pods are not Outdated.
+	if slices.ContainsFunc(staying, func(pod *corev1.Pod) bool { return verdict.RevisionOf(pod) != verdict.RevisionOf(staying[0]) }) {
+		return 0
+	}
 	deleted = slices.DeleteFunc(deleted, func(pod *corev1.Pod) bool {
-		sameRevision := func(other *corev1.Pod) bool { return revisionOf(other) == revisionOf(pod) }
+		sameRevision := func(other *corev1.Pod) bool { return verdict.RevisionOf(other) == verdict.RevisionOf(pod) }
 		replaces := func(other *corev1.Pod) bool { return !other.CreationTimestamp.Time.Before(deletedAt(pod)) }
 		return s.Desired > 0 && (!slices.ContainsFunc(staying, sameRevision) || slices.ContainsFunc(staying, replaces))
 	})
 	return max(0, len(staying)+len(deleted)-s.Desired)
-}
-
-func revisionOf(pod *corev1.Pod) string {
-	return pod.Labels["controller-revision-hash"] + pod.Labels["pod-template-hash"]
 }
 
 // deletedAt returns when a pod's deletion was asked for.

@@ -14,16 +14,10 @@ import (
 // reuseFor is how long a polled matcher's explanation serves for the same state.
 const reuseFor = 2 * time.Second
 
-// WithEvents returns the state with its causes sharpened by events and nodes, and the error of any that could not be read.
-func (s *Session) WithEvents() (verdict.State, error) {
-	var fetcher diagnosis.Fetcher
-	return fetcher.Sharpen(s.ctx, s.conn.Conn, s.judgedFrom, s.options.Criteria, s.state), fetcher.Missed
-}
-
-// sharpened is WithEvents for callers to whom events are a help and no need.
-func (s *Session) sharpened() verdict.State {
-	state, _ := s.WithEvents()
-	return state
+// WithEvents returns the state with the causes that events and nodes add. fetcher tells which of those could not be read.
+func (s *Session) WithEvents() (state verdict.State, fetcher diagnosis.Fetcher) {
+	state = fetcher.Sharpen(s.ctx, s.conn.Conn, s.judgedFrom, s.options.Criteria, s.state)
+	return state, fetcher
 }
 
 // Explain returns a copy of the latest state with all that can be found out about its causes, and shows it to the
@@ -59,13 +53,13 @@ func (s *Session) findCauses() causes {
 	state := s.state
 	switch {
 	case !s.scope.ObjectOnly:
-		state = s.sharpened()
+		state, _ = s.WithEvents()
 	case s.object != nil:
 		state.Problems = slices.Concat(s.namespaceHolders(), diagnosis.Warnings(s.ctx, s.conn.Conn, s.root))
 	}
 	pods := slices.Clone(state.Pods)
 	diagnosis.AddLogsAndHints(s.ctx, s.conn, pods)
-	found := causes{problems: slices.Concat(s.operatorFaults(state), s.withFirstTrouble(state))}
+	found := causes{problems: slices.Concat(s.operatorFaults(state), s.withFirstTrouble(state), state.Warnings)}
 	for _, pod := range pods {
 		found.ofPods = append(found.ofPods, pod.Cause)
 	}

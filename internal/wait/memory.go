@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -89,7 +91,11 @@ func (s *Session) note(state verdict.State) {
 		s.notePod(pod.Name)
 	}
 	if state.Running && !s.scope.ObjectOnly {
-		s.seen.Count = ptr.To(CountOf(state.State))
+		count := CountOf(state.State)
+		if ptr.Deref(s.seen.Count, count) != count {
+			s.seen.Previous = s.seen.Count
+		}
+		s.seen.Count, s.seen.Generation = &count, s.generation()
 	}
 	if s.address.BySelector && !s.matched {
 		s.matched = len(state.Pods)+len(state.Controllers) > 0
@@ -108,6 +114,9 @@ func (s *Session) notePod(name string) {
 
 func (s *Session) remember() {
 	// A session that reads no pods has not asked the object's rule, so an earlier record says more.
+	if s.replaced {
+		return // its successor is the one to remember
+	}
 	if s.root != nil && s.root.UID != "" && (s.seen.Root == nil || !s.scope.ObjectOnly) {
 		s.seen.Root = s.root.Remains()
 	}
@@ -136,9 +145,16 @@ func (s *Session) unseen() bool {
 	return s.root.UID == ""
 }
 
-// NeverHad reports whether an earlier wait has seen the target's pods, and none of that name was ever among them.
+// NeverHad reports whether the target is known to have had no pod of that name. Kubernetes' own controllers name their
+// pods after themselves. Besides, an earlier wait has seen all the pods, unless there has been more than one edit since.
 func (s *Session) NeverHad(pod string) bool {
-	return s.before.HadPods && s.seen.Pods != nil && !s.seen.Pods[pod]
+	if s.seen.Pods == nil || s.seen.Pods[pod] {
+		return false
+	}
+	// A long name is cut to make room for what is added to it.
+	const kept = 40
+	misnamed := s.scope.Root.Typed && !strings.HasPrefix(pod, s.address.Name[:min(kept, len(s.address.Name))])
+	return misnamed || s.before.HadPods && s.generation() <= s.before.Generation+1
 }
 
 // IsStranger reports whether a pod is known not to be one that the target has had.
@@ -149,6 +165,6 @@ func (s *Session) IsStranger(pod *corev1.Pod) bool {
 	case s.address.BySelector:
 		return !s.scope.Selector.Matches(labels.Set(pod.Labels))
 	}
-	owners := verdict.NewPod(pod, nil, verdict.Moment{}).AllOwners()
-	return s.NeverHad(pod.Name) && !slices.ContainsFunc(owners, func(owner verdict.Owner) bool { return s.seen.Controllers[owner.UID] })
+	isOwn := func(owner metav1.OwnerReference) bool { return s.seen.Controllers[owner.UID] }
+	return s.NeverHad(pod.Name) && !slices.ContainsFunc(pod.OwnerReferences, isOwn)
 }

@@ -114,7 +114,7 @@ func (w *loop) checkOperators(now time.Time) verdict.Decision {
 
 // operatorFaults says what is wrong with the operators that the target may need, or with a webhook that refuses its pods.
 func (s *Session) operatorFaults(state verdict.State) []workload.Cause {
-	if state.Running || !s.needsOperator() {
+	if !s.needsOperator() {
 		return nil
 	}
 	var faults []workload.Cause

@@ -125,7 +125,10 @@ func (w *loop) outOfPatience() (*Failure, time.Time) {
 	now := time.Now()
 	decision := w.checkOperators(now)
 	if decision.Why == "" {
-		own := w.clock.Check(w.state, now, w.sharpened)
+		own := w.clock.Check(w.state, now, func() verdict.State {
+			state, _ := w.WithEvents()
+			return state
+		})
 		decision = verdict.Decision{Why: own.Why, Next: verdict.Earliest(own.Next, decision.Next)}
 	}
 	switch {
@@ -162,13 +165,16 @@ func (w *loop) look() (met, unconfirmed bool, err error) {
 // confirm reports whether the goal is met, and proves it. The pods are read at one instant. If the goal holds with
 // the controllers as they were before that, and as they are after, and they were asked the same, it held at that instant.
 func (w *loop) confirm() (bool, error) {
+	limit := time.Now().Add(openReadLimit)
+	if !w.unlimited && !w.deadline.IsZero() {
+		limit = w.deadline.Add(lastReadLimit)
+	}
 	for backoff, retry := conn.Backoff(), false; ; retry = true {
 		met, unconfirmed, err := w.look()
 		if !unconfirmed {
 			return met, err
 		}
-		overdue := !w.unlimited && !w.deadline.IsZero() && time.Since(w.deadline) > lastReadLimit
-		if retry && overdue {
+		if retry && time.Now().After(limit) && (w.options.Timeout > 0 || w.options.Once) {
 			return false, w.cannotObserve(errors.New("it changes faster than it can be read"))
 		}
 		if retry {
