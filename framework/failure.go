@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/onsi/ginkgo/v2"
 	"github.com/onsi/ginkgo/v2/types"
@@ -18,7 +19,6 @@ import (
 	"github.com/allpods/allpods/internal/evidence"
 	"github.com/allpods/allpods/internal/junit"
 	"github.com/allpods/allpods/internal/lifecycle"
-	"github.com/allpods/allpods/internal/podcache"
 	"github.com/allpods/allpods/internal/text"
 )
 
@@ -29,6 +29,8 @@ var (
 	suiteIsHooked atomic.Bool
 	// lastCollected is the last attempt whose evidence was taken.
 	lastCollected atomic.Value
+	// setUpLogs holds, by the name of a cluster, the []evidence.ContainerName whose logs the set-up's failure hook has saved.
+	setUpLogs sync.Map
 )
 
 // hookFailures sees to it that onFailure runs if n's spec fails, where Ginkgo allows that.
@@ -50,7 +52,7 @@ func onFailure(ctx context.Context) {
 	recorder.Begin(n.attempt())
 	subjects := recorder.Subjects()
 	for _, used := range inUse.all() {
-		subjects = evidence.Include(subjects, podcache.ClusterOf(used.cluster), used.evidenceFrom)
+		subjects = evidence.Include(subjects, used.askedEvidence(used.cluster))
 	}
 	location := n.spec.Failure.Location
 	location.FileName = evidence.WorkspacePath(location.FileName)
@@ -61,6 +63,7 @@ func onFailure(ctx context.Context) {
 	if n.firstHalf && !n.spec.Failed() {
 		failure = setUpFailure() // Ginkgo has not recorded it yet
 	}
+	failure.Began, failure.Steps = stepsOf(n.spec)
 	folders := make([]*evidence.Folder, len(subjects))
 	var collecting sync.WaitGroup
 	for i, subject := range subjects {
@@ -78,6 +81,25 @@ func onFailure(ctx context.Context) {
 	for _, folder := range slices.Backward(folders) {
 		attach(folder, false)
 	}
+	if n.spec.LeafNodeType.Is(suiteSetUpNodes) {
+		for i, folder := range folders {
+			setUpLogs.Store(inUse.settingsOf(subjects[i].Cluster).name, folder.SavedLogs())
+		}
+	}
+}
+
+// stepsOf returns when the latest attempt of a spec began, and its calls of By.
+func stepsOf(spec types.SpecReport) (began time.Time, steps []evidence.Step) {
+	began = spec.StartTime
+	for _, event := range spec.SpecEvents {
+		switch event.SpecEventType {
+		case types.SpecEventSpecRetry, types.SpecEventSpecRepeat:
+			began, steps = event.TimelineLocation.Time, nil
+		case types.SpecEventByStart:
+			steps = append(steps, evidence.Step{At: event.TimelineLocation.Time, Text: event.Message})
+		}
+	}
+	return began, steps
 }
 
 // noteFailure tells the process that started the clusters, for ALLPODS_KEEP and for node logs.
@@ -117,14 +139,15 @@ func attachSetUpEvidence(ctx context.Context, c *lifecycle.Cluster, s settings) 
 	folder := evidence.NewFolder(suiteName(), failure, c.Name)
 	ctx, cancel := lifecycle.CleanUpContext(ctx, s.evidenceTimeout)
 	defer cancel()
+	// Where the failure hook ran, it has covered the pods.
+	if saved, ok := setUpLogs.Load(c.Name); ok {
+		folder.OmitLogs(saved.([]evidence.ContainerName))
+	} else if cluster, ok := state.Connection.(*kube.Cluster); ok && !c.LaterStepFailed.Load() {
+		folder.Collect(ctx, s.askedEvidence(cluster))
+	}
 	if hasLogs {
 		folder.CopyNodeLogs(logged.LogDir())
-	}
-	// Where the failure hook ran, it has covered the pods.
-	if cluster, ok := state.Connection.(*kube.Cluster); ok && !c.LaterStepFailed.Load() {
-		folder.Collect(ctx, evidence.Subject{Cluster: podcache.ClusterOf(cluster), Named: s.evidenceFrom})
-	}
-	if collector, ok := state.Instance.(kube.LogCollector); ok {
+	} else if collector, ok := state.Instance.(kube.LogCollector); ok {
 		folder.CollectNodeLogs(ctx, collector)
 	}
 	folder.Finish()

@@ -18,6 +18,7 @@ type settings struct {
 	kubeOptions  []kube.Option
 	manifests    []string
 	evidenceFrom []any
+	collectors   []collector
 	unmasked     bool
 
 	startTimeout, namespaceTimeout, evidenceTimeout time.Duration
@@ -79,6 +80,9 @@ func newSettings(opts []Option) (settings, error) {
 		if err := evidence.CheckTarget(target); err != nil {
 			return s, fmt.Errorf("framework.WithEvidenceFrom: %w", err)
 		}
+	}
+	if err := checkCollectors(s.collectors); err != nil {
+		return s, err
 	}
 	return s, setUpMasking(s)
 }

@@ -23,32 +23,74 @@ type examinedPod struct {
 	report workload.FailedPod
 	failed bool
 	named  bool
+	// leader is set if it holds a Lease.
+	leader bool
 	// rank counts the like pods, by controller and cause, that come before it.
 	rank int
+}
+
+// findings are all that is known of a failure in one cluster.
+type findings struct {
+	subject  Subject
+	events   []corev1.Event
+	examined []examinedPod
+	failed   []workload.FailedPod
+	lives    []*objectLife
+	logs     []*containerLog
+	// crashes are from old to new, and operatorPods says which of them befell a target of the suite's own.
+	crashes      []*verdict.Crash
+	operatorPods map[types.UID]bool
+	clock        clock
 }
 
 // Collect saves the evidence of subject. It blocks until that is done or ctx ends, and keeps what it has by then.
 func (f *Folder) Collect(ctx context.Context, subject Subject) {
 	defer f.notePanic("the cluster")
 	ctx = conn.Quiet(ctx)
+	subject.noteLimits(f)
+	collected := startCollectors(ctx, subject.Collectors)
 	s := gather(ctx, f, subject)
-	examined, failed := s.diagnose(subject.failed)
-	withLogs := chooseForLogs(f, examined)
+	found := findings{subject: subject, events: s.events, clock: s.clock()}
+	found.examined, found.failed = s.diagnose(subject.failed)
+	withLogs := chooseForLogs(f, found.examined)
 
 	// Logs and events may repeat the credentials in these objects.
+	found.lives = livesOf(f, subject.followed)
+	s.addFollowed(found.lives)
 	for _, object := range s.objects {
 		text.ConcealObject(object.Object)
 	}
-	for _, found := range slices.Concat(examined[:min(len(examined), maxYAMLPods)], withLogs) {
-		text.ConcealObject(found.pod)
+	for _, related := range s.related {
+		text.ConcealObject(related.apiObject)
+	}
+	for _, examined := range slices.Concat(found.examined[:min(len(found.examined), maxYAMLPods)], withLogs) {
+		text.ConcealObject(examined.pod)
 	}
 
 	// What is small and quick goes first, in case time or room runs out.
-	f.writeFailedPods(failed)
-	f.write("events", ".txt", eventsFile(s.events))
-	f.writeObjects(s, examined)
-	f.page.describe(f, subject, s, examined, failed)
-	f.writeLogs(ctx, s.cluster.Client(), withLogs)
+	f.writeFailedPods(found.failed)
+	f.write("events", ".txt", eventsFile(s.events, s.eventsUnread))
+	f.writeObjects(s, found.examined)
+	found.logs = f.fetchLogs(ctx, s, withLogs, namesOf(subject, s))
+	for _, witness := range subject.witnesses {
+		witness.Wait()
+	}
+	found.crashes, found.operatorPods = s.crashesOf(subject, f.page.Began)
+	for _, life := range found.lives {
+		life.compare(f)
+	}
+	f.writeIfAny("changes", changesFile(found.lives))
+	f.writeIfAny("crashes", crashesFile(found.crashes))
+	f.writeCollected(collected)
+	f.writeCrashLogs(found.crashes, found.logs)
+	f.writeLogs(found.logs)
+	f.page.describe(f, found)
+}
+
+func (f *Folder) writeIfAny(stem string, content []byte) {
+	if len(content) > 0 {
+		f.write(stem, ".txt", content)
+	}
 }
 
 // diagnose returns the live pods, the most useful first, and every failed pod. Those of the failing assertion
@@ -61,7 +103,7 @@ func (s *clusterState) diagnose(asserted []workload.FailedPod) ([]examinedPod, [
 	events := byObject(s.events)
 	var examined []examinedPod
 	for uid, pod := range s.pods {
-		found := examinedPod{pod: pod, named: s.named[uid], state: verdict.Diagnose(pod, events[uid], s.nodes[pod.Spec.NodeName])}
+		found := examinedPod{pod: pod, named: s.named[uid], leader: s.leaders.Has(uid), state: verdict.Diagnose(pod, events[uid], s.nodes[pod.Spec.NodeName])}
 		key := types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}
 		found.report, found.failed = failed[key]
 		if !found.failed {
@@ -81,7 +123,7 @@ func (s *clusterState) diagnose(asserted []workload.FailedPod) ([]examinedPod, [
 // rank sorts so that any limit keeps one pod of each cause, and the suite's own, before a second of any.
 func rank(examined []examinedPod) {
 	slices.SortFunc(examined, func(a, b examinedPod) int {
-		return cmp.Or(trueFirst(a.failed, b.failed), cmp.Compare(verdict.OutlookOf(b.state), verdict.OutlookOf(a.state)),
+		return cmp.Or(trueFirst(a.failed, b.failed), trueFirst(a.leader, b.leader), cmp.Compare(verdict.OutlookOf(b.state), verdict.OutlookOf(a.state)),
 			cmp.Compare(b.state.Restarts, a.state.Restarts), cmp.Compare(a.pod.Namespace, b.pod.Namespace), cmp.Compare(a.pod.Name, b.pod.Name))
 	})
 	seen := map[[3]string]int{}

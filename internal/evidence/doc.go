@@ -23,11 +23,28 @@ const (
 	maxNamespaces   = 20
 	maxNodes        = 50
 
-	maxLanes     = 5000 // recorded
-	maxLaneSteps = 60
+	maxRelated        = 100 // of a kind in a namespace
+	maxCrashLogs      = 10
+	maxOperatorErrors = 20
+	maxCollectedBytes = 1 << 20
+	maxFields         = 100 // of one change
+
+	// These bound what is recorded of each namespace, and of all that lies outside them.
+	maxLanes        = 5000
+	maxLaneSteps    = 60
+	maxObjects      = 200
+	maxVersions     = 40 // of one object
+	maxObjectBytes  = 256 << 10
+	maxVersionBytes = 4 << 20
+	maxKinds        = 30
+	maxOutsiders    = 10
+	maxSteps        = 200 // By steps, and assertions
 
 	maxNodeLogFiles = 60
 	maxNodeLogBytes = 512 << 10
+
+	// clockError is how far the cluster's clock may be off without that showing.
+	clockError = 2 * time.Second
 
 	requestTimeout   = 10 * time.Second
 	parallelRequests = 8

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -20,12 +21,13 @@ import (
 // addEvents reads a namespace's events. In one that the spec shares with others, it keeps those of the subject.
 func (s *clusterState) addEvents(ctx context.Context, namespace string, subject Subject) error {
 	list, err := s.cluster.Client().CoreV1().Events(namespace).List(ctx, metav1.ListOptions{Limit: maxListed})
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if err != nil {
+		s.eventsUnread = true
 		return err
 	}
 	s.noteIfCut(list, maxListed, "events", namespace)
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	if !s.whole.Has(namespace) {
 		involved := s.involved(subject)
 		list.Items = slices.DeleteFunc(list.Items, func(e corev1.Event) bool { return !involved.Has(e.InvolvedObject.UID) })
@@ -44,6 +46,9 @@ func (s *clusterState) involved(subject Subject) sets.Set[types.UID] {
 	}
 	for _, l := range subject.lanes {
 		uids.Insert(l.uid)
+	}
+	for _, object := range subject.followed {
+		uids.Insert(object.uid)
 	}
 	if subject.verdict != nil {
 		for _, controller := range subject.verdict.Controllers {
@@ -84,25 +89,65 @@ func trueFirst(a, b bool) int {
 	return 1
 }
 
-// eventText is an event's reason and message, on one line.
-func eventText(e corev1.Event) string {
-	words := e.Reason + ": " + text.Clip(e.Message, maxMessage)
-	count := e.Count
+// timesOf returns how often an event happened.
+func timesOf(e corev1.Event) int {
 	if e.Series != nil {
-		count = e.Series.Count
+		return int(max(e.Series.Count, 1))
 	}
-	if count > 1 {
-		words += fmt.Sprintf(" (%d times)", count)
-	}
-	return text.Line(words)
+	return int(max(e.Count, 1))
 }
 
-func eventsFile(events []corev1.Event) []byte {
+// firstSeen returns when an event first happened. Its stamp counts in seconds, but client-go ends its name with the nanosecond.
+func firstSeen(e corev1.Event) time.Time {
+	first := cmp.Or(e.EventTime.Time, e.FirstTimestamp.Time, verdict.LastSeen(&e))
+	nanoseconds, _ := strconv.ParseInt(e.Name[strings.LastIndex(e.Name, ".")+1:], 16, 64)
+	if exact := time.Unix(0, nanoseconds); exact.Unix() == first.Unix() {
+		return exact
+	}
+	return first
+}
+
+// eventWords are an event's reason and message, on one line.
+func eventWords(e corev1.Event) string {
+	return text.Line(e.Reason + ": " + text.Clip(e.Message, maxMessage))
+}
+
+// eventText adds how often it happened.
+func eventText(e corev1.Event) string {
+	if times := timesOf(e); times > 1 {
+		return fmt.Sprintf("%s (%d times)", eventWords(e), times)
+	}
+	return eventWords(e)
+}
+
+// foldEvents joins those that say the same of objects of one name, as when a pod is replaced again and again.
+func foldEvents(events []corev1.Event) []corev1.Event {
+	var folded []corev1.Event
+	index := map[[5]string]int{}
+	for _, e := range slices.SortedFunc(slices.Values(events), byTime) {
+		key := [5]string{e.Namespace, e.InvolvedObject.Kind + "/" + e.InvolvedObject.Name, e.Type, e.Reason, e.Message}
+		i, known := index[key]
+		if !known {
+			index[key], folded = len(folded), append(folded, e)
+			continue
+		}
+		times := timesOf(folded[i]) + timesOf(e)
+		e.LastTimestamp.Time = verdict.LastSeen(&e)
+		e.Series, e.Count = nil, int32(times)
+		folded[i] = e
+	}
+	return folded
+}
+
+func eventsFile(events []corev1.Event, unread bool) []byte {
+	events = foldEvents(events)
 	var out strings.Builder
 	if len(events) > maxEvents {
 		fmt.Fprintf(&out, "[allpods: cut to %d of %d events: warnings, then the newest]\n", maxEvents, len(events))
 	}
-	if len(events) == 0 {
+	if unread {
+		out.WriteString(remark("some events could not be read; the report says why"))
+	} else if len(events) == 0 {
 		out.WriteString("[allpods: no events were found]\n")
 	}
 	for _, e := range mostUseful(events, maxEvents) {

@@ -19,6 +19,15 @@ import (
 type Failure struct {
 	Spec, State, Message, Location string
 	Attempt, Process               int
+	// Began is when the attempt did. It is zero if that is not known.
+	Began time.Time
+	Steps []Step
+}
+
+// Step is a call of By.
+type Step struct {
+	At   time.Time
+	Text string
 }
 
 // Folder holds the evidence of one attempt in one cluster. Fill it from one goroutine, then call Finish.
@@ -30,6 +39,8 @@ type Folder struct {
 	bytes int
 	err   error
 	page  page
+	// logs are the containers whose logs are saved.
+	logs []ContainerName
 
 	notesMu sync.Mutex
 	notes   []string

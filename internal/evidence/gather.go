@@ -61,12 +61,21 @@ type clusterState struct {
 	// whole has the namespaces that are covered with all that is in them.
 	whole  sets.Set[string]
 	events []corev1.Event
-	nodes  map[string]*corev1.Node
+	// eventsUnread is set if those of some namespace could not be read.
+	eventsUnread bool
+	nodes        map[string]*corev1.Node
+	related      []relatedObject
+	// leaders are the pods that hold a Lease.
+	leaders sets.Set[types.UID]
+	// namedAddresses are the names of the suite's own targets.
+	namedAddresses []types.NamespacedName
 }
+
+func (s *clusterState) clock() clock { return clock{s.cluster.Skew()} }
 
 func gather(ctx context.Context, f *Folder, subject Subject) *clusterState {
 	s := &clusterState{
-		folder: f, cluster: subject.Cluster, named: map[types.UID]bool{}, whole: sets.New[string](),
+		folder: f, cluster: subject.Cluster, named: map[types.UID]bool{}, whole: sets.New[string](), leaders: sets.New[types.UID](),
 		objects: map[types.UID]*unstructured.Unstructured{}, pods: map[types.UID]*corev1.Pod{}, nodes: map[string]*corev1.Node{},
 	}
 	var requests []request
@@ -83,9 +92,10 @@ func gather(ctx context.Context, f *Folder, subject Subject) *clusterState {
 			f.note("A target of WithEvidenceFrom is left out: %v", err)
 		} else {
 			cover(target, true)
+			s.namedAddresses = append(s.namedAddresses, types.NamespacedName{Namespace: target.Namespace, Name: target.Name})
 		}
 	}
-	for _, target := range atMost(f, subject.targets, maxTargets, "targets are covered, the latest ones") {
+	for _, target := range subject.targets {
 		cover(target, false)
 	}
 	f.runAll(ctx, append(requests, request{"nodes", s.addNodes}))
@@ -100,13 +110,15 @@ func gather(ctx context.Context, f *Folder, subject Subject) *clusterState {
 	f.runAll(ctx, requests)
 
 	requests = nil
+	var related []request
 	for _, pod := range s.pods {
 		withEvents.Insert(pod.Namespace)
 	}
 	for _, namespace := range atMost(f, sets.List(withEvents.Union(s.whole).Delete("")), 2*maxNamespaces, "namespaces' events were read") {
 		requests = append(requests, request{"the events of " + namespace, func(ctx context.Context) error { return s.addEvents(ctx, namespace, subject) }})
+		related = append(related, s.relatedRequests(namespace)...)
 	}
-	f.runAll(ctx, requests)
+	f.runAll(ctx, append(requests, related...))
 	return s
 }
 
@@ -206,6 +218,17 @@ func (s *clusterState) addObjects(objects ...unstructured.Unstructured) {
 	defer s.mu.Unlock()
 	for i := range objects {
 		s.objects[objects[i].GetUID()] = &objects[i]
+	}
+}
+
+// addFollowed adds the custom objects that no request has read, as their watches last showed them.
+func (s *clusterState) addFollowed(lives []*objectLife) {
+	for _, life := range lives {
+		object := unstructured.Unstructured{Object: life.decoded[len(life.decoded)-1]}
+		isCustom := !conn.BuiltInGroup(object.GroupVersionKind().Group)
+		if isCustom && life.deleted.IsZero() && s.objects[life.uid] == nil {
+			s.addObjects(object)
+		}
 	}
 }
 

@@ -1,19 +1,15 @@
 package evidence
 
 import (
-	"context"
 	"slices"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/cache"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/allpods/allpods/framework/workload"
-	"github.com/allpods/allpods/internal/conn"
-	"github.com/allpods/allpods/internal/podcache"
 	"github.com/allpods/allpods/internal/verdict"
 )
 
@@ -58,6 +54,7 @@ type step struct {
 type lane struct {
 	uid                   types.UID
 	namespace, name, node string
+	controlledBy          string
 	steps                 []step
 	// cut is set when steps from the middle were dropped.
 	cut bool
@@ -85,19 +82,20 @@ type history struct {
 	full  bool
 }
 
-func (h *history) see(pod workload.PodState, at time.Time) {
+// see reports whether the pod has a lane.
+func (h *history) see(pod workload.PodState, at time.Time) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	l := h.lanes[pod.UID]
 	if l == nil {
 		if len(h.lanes) == maxLanes {
 			h.full = true
-			return
+			return false
 		}
 		if h.lanes == nil {
 			h.lanes = map[types.UID]*lane{}
 		}
-		l = &lane{uid: pod.UID, namespace: pod.Namespace, name: pod.Name}
+		l = &lane{uid: pod.UID, namespace: pod.Namespace, name: pod.Name, controlledBy: pod.ControlledBy}
 		h.lanes[pod.UID] = l
 	}
 	l.node = pod.Node
@@ -106,65 +104,47 @@ func (h *history) see(pod workload.PodState, at time.Time) {
 		s.reason = pod.Cause.Reason
 	}
 	l.add(s)
+	return true
 }
 
-// end marks as deleted the pods that gone picks.
-func (h *history) end(gone func(types.UID) bool, at time.Time) {
+// end marks pods as deleted.
+func (h *history) end(at time.Time, gone ...types.UID) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for uid, l := range h.lanes {
-		if gone(uid) {
+	for _, uid := range gone {
+		if l := h.lanes[uid]; l != nil {
 			l.add(step{at: at, phase: deleted, restarts: l.last().restarts})
 		}
 	}
 }
 
-// snapshot copies the lanes, and reports whether pods were left out.
-func (h *history) snapshot() (lanes []lane, full bool) {
+func (h *history) uids() sets.Set[types.UID] {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return sets.KeySet(h.lanes)
+}
+
+// forgetPast keeps only how each pod stands now, so that a namespace that outlasts many specs does not fill up.
+func (h *history) forgetPast() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.full = false
+	for uid, l := range h.lanes {
+		l.steps, l.cut = []step{l.last()}, false
+		if l.last().phase == deleted {
+			delete(h.lanes, uid)
+		}
+	}
+}
+
+// copyTo adds the lanes to a subject.
+func (h *history) copyTo(subject *Subject) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, l := range h.lanes {
 		copied := *l
 		copied.steps = slices.Clone(l.steps)
-		lanes = append(lanes, copied)
+		subject.lanes = append(subject.lanes, copied)
 	}
-	return lanes, h.full
-}
-
-// watchPods feeds the history from one watch until ctx ends. Without access to pods, it stays empty.
-func (h *history) watchPods(ctx context.Context, cluster *podcache.Cluster, namespace string) {
-	source := cache.NewListWatchFromClient(cluster.Client().CoreV1().RESTClient(), "pods", namespace, fields.Everything())
-	cache.NewReflector(source, &corev1.Pod{}, historyStore{h, cluster}, 0).RunWithContext(conn.Quiet(ctx))
-}
-
-// historyStore lets a reflector write to a history. The reflector passes it nothing but pods.
-// The cluster is told of each too, so that a crash between two waits counts against the pod's replacement.
-type historyStore struct {
-	*history
-	cluster *podcache.Cluster
-}
-
-func (s historyStore) Add(object any) error { return s.Update(object) }
-func (historyStore) Resync() error          { return nil }
-
-func (s historyStore) Update(object any) error {
-	s.cluster.NotePod(object.(*corev1.Pod))
-	s.see(verdict.Diagnose(object.(*corev1.Pod), nil, nil), time.Now())
-	return nil
-}
-
-func (s historyStore) Delete(object any) error {
-	s.cluster.NotePod(object.(*corev1.Pod))
-	s.end(func(uid types.UID) bool { return uid == object.(*corev1.Pod).UID }, time.Now())
-	return nil
-}
-
-func (s historyStore) Replace(objects []any, _ string) error {
-	present := map[types.UID]bool{}
-	for _, object := range objects {
-		present[object.(*corev1.Pod).UID] = true
-		_ = s.Update(object) // it never fails
-	}
-	s.end(func(uid types.UID) bool { return !present[uid] }, time.Now())
-	return nil
+	subject.lanesLeftOut = subject.lanesLeftOut || h.full
 }

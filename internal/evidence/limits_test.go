@@ -115,7 +115,9 @@ func TestLongLaneKeepsItsEnds(t *testing.T) {
 		h.see(workload.PodState{UID: "a", Restarts: restarts}, time.Now())
 		h.see(workload.PodState{UID: "a", Restarts: restarts}, time.Now())
 	}
-	lanes, _ := h.snapshot()
+	var subject Subject
+	h.copyTo(&subject)
+	lanes := subject.lanes
 	g := NewWithT(t)
 	g.Expect(lanes[0].steps).To(HaveLen(maxLaneSteps))
 	g.Expect([]int{lanes[0].steps[1].restarts, lanes[0].last().restarts}).To(Equal([]int{1, 499}))

@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -39,6 +40,40 @@ func (f *Folder) CollectNodeLogs(ctx context.Context, collector LogCollector) {
 	f.CopyNodeLogs(dir)
 }
 
+// ContainerName names a container whose log is in a folder.
+type ContainerName struct{ namespace, pod, container string }
+
+// SavedLogs returns the containers whose logs are in the folder.
+func (f *Folder) SavedLogs() []ContainerName { return f.logs }
+
+// OmitLogs keeps out of the node logs those of containers that another folder has.
+func (f *Folder) OmitLogs(containers []ContainerName) { f.logs = append(f.logs, containers...) }
+
+// A kubelet keeps a container's log in pods/<namespace>_<pod>_<uid>/<container>/, and links to it from containers/.
+var (
+	podsLog       = regexp.MustCompile(`(?:^|/)pods/([^_/]+)_([^_/]+)_[^/]+/([^/]+)/\d+\.log$`)
+	containersLog = regexp.MustCompile(`(?:^|/)containers/([^_/]+)_([^_/]+)_([^/]+)-[\da-f]+\.log$`)
+)
+
+// withoutDoubles drops the log of a container that is saved already, or that is among paths under its other name.
+func (f *Folder) withoutDoubles(paths []string) []string {
+	var inPods []ContainerName
+	paths = slices.DeleteFunc(paths, func(path string) bool {
+		parts := podsLog.FindStringSubmatch(path)
+		if parts == nil {
+			return false
+		}
+		name := ContainerName{parts[1], parts[2], parts[3]}
+		inPods = append(inPods, name)
+		return slices.Contains(f.logs, name)
+	})
+	saved := slices.Concat(f.logs, inPods)
+	return slices.DeleteFunc(paths, func(path string) bool {
+		parts := containersLog.FindStringSubmatch(path)
+		return parts != nil && slices.Contains(saved, ContainerName{parts[2], parts[1], parts[3]})
+	})
+}
+
 // CopyNodeLogs saves the end of each .log and .txt file below dir, the shallowest first.
 // Other files, such as a container's inspect.json, may hold environment values.
 func (f *Folder) CopyNodeLogs(dir string) {
@@ -54,6 +89,7 @@ func (f *Folder) CopyNodeLogs(dir string) {
 		return nil
 	})
 	slices.SortStableFunc(paths, func(a, b string) int { return cmp.Compare(strings.Count(a, "/"), strings.Count(b, "/")) })
+	paths = f.withoutDoubles(paths)
 	for _, path := range atMost(f, paths, maxNodeLogFiles, "node logs are saved") {
 		file, err := logs.Open(path)
 		if err != nil {

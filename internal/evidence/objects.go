@@ -40,6 +40,14 @@ func (f *Folder) writeObjects(s *clusterState, examined []examinedPod) {
 	f.writeYAML("workloads", workloads)
 	f.writeYAML("pods", pods)
 	f.writeYAML("nodes", nodes)
+
+	files := map[string][]any{}
+	for _, related := range s.related {
+		files[related.file] = append(files[related.file], related)
+	}
+	for _, file := range slices.Sorted(maps.Keys(files)) {
+		f.writeYAML(file, files[file])
+	}
 }
 
 // nodeSummary is what of a node bears on its pods.
@@ -92,6 +100,13 @@ func (f *Folder) writeYAML(stem string, objects []any) {
 }
 
 func maskedYAML(object any) ([]byte, error) {
+	if related, ok := object.(relatedObject); ok {
+		document, err := maskedYAML(related.apiObject)
+		if related.comment != "" {
+			document = append([]byte(text.Line("# "+related.comment)+"\n"), document...)
+		}
+		return document, err
+	}
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
 	if err != nil {
 		return nil, err

@@ -20,10 +20,9 @@ const (
 	pageMessageBytes = 32 << 10
 	pageCauses       = 20
 	pageExamples     = 3
-	pageEvents       = 60
+	pageErrors       = 5
 	pageTailLines    = 30
 	pageTailBytes    = 6 << 10
-	pageOpenLogs     = 4
 )
 
 //go:embed report.html.tmpl
@@ -35,15 +34,16 @@ type page struct {
 	Cluster string
 	Taken   time.Time
 	// Verdict is the last state of the workload, when the failure's own message does not give it.
-	Verdict  string
-	Causes   []cause
-	Timeline timeline
-	Events   []eventRow
-	// EventCount is how many events there are in all.
-	EventCount int
-	Logs       []logTail
-	Notes      []string
-	Files      []string
+	Verdict string
+	Likely  *suspect
+	// OperatorErrors are those that name the spec's things, for each container that has any.
+	OperatorErrors  []logTail
+	Causes          []cause
+	Timeline        timeline
+	Trace           []traceRow
+	Logs, Collected []logTail
+	Notes           []string
+	Files           []string
 }
 
 // cause is a group of like failed pods.
@@ -54,34 +54,22 @@ type cause struct {
 	outlook                       verdict.Outlook
 }
 
-type eventRow struct {
-	When, Object, Text string
-	Warning            bool
-}
+type logTail struct{ Title, File, Text string }
 
-type logTail struct {
-	Title, File, Text string
-	// Open marks a log that likely holds the cause.
-	Open bool
-}
-
-func (p *page) describe(f *Folder, subject Subject, s *clusterState, examined []examinedPod, failed []workload.FailedPod) {
-	if v := subject.verdict; v != nil && !strings.Contains(p.Message, v.Subject) {
+func (p *page) describe(f *Folder, found findings) {
+	if v := found.subject.verdict; v != nil && !strings.Contains(p.Message, v.Subject) {
 		p.Verdict = text.Clip(v.String(), pageMessageBytes)
 	}
-	p.Causes = atMost(f, causesOf(failed, examined), pageCauses, "causes are on this page")
-	if subject.lanesLeftOut {
-		f.note("The timeline follows at most %d pods of a namespace or target.", maxLanes)
+	p.Likely = found.likelyCause(p.Message + "\n" + p.Verdict)
+	p.Causes = atMost(f, causesOf(found.failed, found.examined), pageCauses, "causes are on this page")
+	if len(p.Steps) > maxSteps {
+		f.note("Only the last %d of %d steps are shown.", maxSteps, len(p.Steps))
+		p.Steps = p.Steps[len(p.Steps)-maxSteps:]
 	}
-	clock := clock{s.cluster.Skew()}
-	p.Timeline = drawTimeline(f, lanesOf(subject, examined, clock), s.events, failed, clock, subject.since, time.Now())
-	p.EventCount = len(s.events)
-	for _, e := range mostUseful(s.events, pageEvents) {
-		p.Events = append(p.Events, eventRow{
-			When: p.Timeline.label(clock.local(verdict.LastSeen(&e))), Object: e.InvolvedObject.Kind + " " + e.InvolvedObject.Name,
-			Text: eventText(e), Warning: isWarning(e),
-		})
-	}
+	lanes := lanesOf(found, p.Taken)
+	axis := newAxis(p.Began, p.Taken, lanes)
+	p.Timeline = drawTimeline(f, axis, p.Steps, lanes, found)
+	p.Trace = listTrace(f, axis, p.Steps, lanes, found)
 }
 
 // causesOf puts the worst first: a few crashing pods are why many others are outdated.

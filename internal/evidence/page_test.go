@@ -45,9 +45,13 @@ func crowdedPage(t *testing.T) []byte {
 
 	f.page.Spec, f.page.Message = markup+strings.Repeat("y", 200), markup
 	f.page.Causes = causesOf(failed, nil)
-	f.page.Timeline = drawTimeline(f, lanes, events, failed, clock{}, start, start.Add(time.Minute))
-	f.page.Logs = []logTail{{Title: markup, File: "web.log", Text: markup + strings.Repeat("z", 2000), Open: true}}
-	f.page.Events = []eventRow{{Text: markup, Warning: true}}
+	found := findings{events: events, failed: failed}
+	axis, steps := newAxis(start, start.Add(time.Minute), nil), []Step{{start, markup + strings.Repeat("s", 300)}}
+	f.page.Timeline, f.page.Trace = drawTimeline(f, axis, steps, lanes, found), listTrace(f, axis, steps, lanes, found)
+	long := markup + strings.Repeat("z", 200)
+	f.page.Trace = append(f.page.Trace, traceRow{Class: "change", Kind: long, Name: long, Fields: []fieldChange{{long, long, markup, long}}})
+	f.page.Likely = &suspect{Title: markup, Message: markup, excerpt: excerpt{Telling: long, Tail: long}}
+	f.page.Logs = []logTail{{Title: markup, File: "web.log", Text: markup + strings.Repeat("z", 2000)}}
 	f.note("%s", markup)
 	f.Finish()
 	content, err := os.ReadFile(f.Files()[0])
@@ -57,9 +61,9 @@ func crowdedPage(t *testing.T) []byte {
 
 // view is what testdata/measure.html finds.
 type view struct {
-	Background, Contrast, FirstLaneBottom, FailingShare float64
-	Overflow, Lanes, ShownLanes, Foreign                int
-	Cause, FirstLane                                    string
+	Background, Contrast, FirstLaneBottom, FailingShare, TrackWidth float64
+	Overflow, Lanes, ShownLanes, Foreign                            int
+	Cause, FirstLane                                                string
 }
 
 func TestPageInABrowser(t *testing.T) {
@@ -77,18 +81,19 @@ func TestPageInABrowser(t *testing.T) {
 	g.Expect(result).NotTo(BeNil(), "the measuring script did not finish")
 	encoded, err := base64.StdEncoding.DecodeString(string(result[1]))
 	g.Expect(err).NotTo(HaveOccurred())
-	var seen struct{ Light, Dark view }
+	var seen struct{ Light, Dark, Narrow view }
 	g.Expect(json.Unmarshal(encoded, &seen)).To(Succeed())
 
 	g.Expect(seen.Light.Background).To(BeNumerically(">", 0.9))
 	g.Expect(seen.Dark.Background).To(BeNumerically("<", 0.1))
-	for _, v := range []view{seen.Light, seen.Dark} {
+	g.Expect(seen.Light.FirstLaneBottom).To(BeNumerically("<", 800), "the broken pod is on the first screen")
+	for _, v := range []view{seen.Light, seen.Dark, seen.Narrow} {
 		g.Expect(v.Contrast).To(BeNumerically(">=", 4.5), "WCAG AA")
 		g.Expect(v.Overflow).To(BeZero())
 		g.Expect(v.Foreign).To(BeZero())
 		g.Expect(v.Cause).To(Equal(markup))
 		g.Expect(v.FirstLane).To(Equal("web-499"))
-		g.Expect(v.FirstLaneBottom).To(BeNumerically("<", 800), "the broken pod is on the first screen")
+		g.Expect(v.TrackWidth).To(BeNumerically(">", 300))
 		g.Expect(v.FailingShare).To(BeNumerically("~", 0.5, 0.01))
 		g.Expect([]int{v.Lanes, v.ShownLanes}).To(Equal([]int{500, pageOpenLanes}))
 	}

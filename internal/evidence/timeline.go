@@ -1,5 +1,8 @@
 package evidence
 
+// This file draws the spec on one axis: a row for its steps, one for its assertions, and one for each name of an object
+// or a pod. Those that succeed each other under a name share its row.
+
 import (
 	"cmp"
 	"fmt"
@@ -10,65 +13,55 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/allpods/allpods/framework/workload"
+	"github.com/allpods/allpods/internal/conn"
 	"github.com/allpods/allpods/internal/text"
 	"github.com/allpods/allpods/internal/verdict"
 )
 
 const (
-	pageLanes      = 1000
-	pageOpenLanes  = 25
-	pageLaneEvents = 12
+	pageLanes       = 1000
+	pageOpenLanes   = 25
+	pageOpenObjects = 6
+	pageLaneEvents  = 12
+	// pageLives is how many pods of one name are drawn, and pageMarks how many changes of an object.
+	pageLives, pageMarks = 40, 120
 	// pageHint bounds a tooltip: there may be thousands.
 	pageHint = 200
 )
 
-// clock converts the cluster's times to this machine's, on which histories are kept.
-type clock struct{ skew time.Duration }
-
-func (c clock) local(t time.Time) time.Time { return t.Add(-c.skew) }
-
-// timeline is drawn in percent of the time from start to end.
+// timeline is drawn in percent of its axis.
 type timeline struct {
-	start, end time.Time
-	Ticks      []mark
-	// Rows are shown at once, and More on request.
-	Rows, More []row
+	Ticks             []mark
+	Steps, Assertions []mark
+	// Objects and Pods are shown at once, and the others on request.
+	Objects, MoreObjects, Pods, MorePods []row
 	// Counts says how many pods ended in each phase.
 	Counts []string
 }
 
 type row struct {
-	Name, Hint, Last string
-	Failed           bool
-	Bars, Marks      []mark
+	Kind, Name, Hint, Last string
+	Failed                 bool
+	Bars, Marks            []mark
 }
 
-// mark is a bar, or with no Width a point.
-type mark struct {
-	Left, Width string
-	Class, Text string
-}
-
-// lanesOf joins the recorded lanes with the pods as they are now. A pod with no record is drawn from its status.
-func lanesOf(subject Subject, examined []examinedPod, c clock) []*lane {
+// lanesOf joins the recorded lanes with the pods as they are at the end, oldest first. A pod with no record is drawn from its status.
+func lanesOf(found findings, end time.Time) []*lane {
 	lanes := map[types.UID]*lane{}
-	for i, l := range subject.lanes {
-		// Several targets may share a pod.
-		if known := lanes[l.uid]; known == nil || len(l.steps) > len(known.steps) {
-			lanes[l.uid] = &subject.lanes[i]
-		}
+	for i, l := range found.subject.lanes {
+		lanes[l.uid] = &found.subject.lanes[i]
 	}
-	for _, found := range examined {
-		pod := found.pod
-		now := step{at: time.Now(), phase: phaseOf(found.state), reason: found.state.Cause.Reason, restarts: found.state.Restarts}
-		if lanes[pod.UID] == nil {
-			lanes[pod.UID] = &lane{uid: pod.UID, namespace: pod.Namespace, name: pod.Name, node: pod.Spec.NodeName}
-			now.at = c.local(readinessChanged(pod))
+	for _, examined := range found.examined {
+		pod, state := examined.pod, examined.state
+		now := step{at: end, phase: phaseOf(state), reason: state.Cause.Reason, restarts: state.Restarts}
+		l := lanes[pod.UID]
+		if l == nil {
+			l = &lane{uid: pod.UID, namespace: pod.Namespace, name: pod.Name, node: pod.Spec.NodeName, controlledBy: state.ControlledBy}
+			lanes[pod.UID], now.at = l, found.clock.local(readinessChanged(pod))
 		}
-		lanes[pod.UID].add(now)
+		l.add(now)
 	}
-	return slices.Collect(maps.Values(lanes))
+	return slices.SortedFunc(maps.Values(lanes), func(a, b *lane) int { return cmp.Or(a.steps[0].at.Compare(b.steps[0].at), cmp.Compare(a.name, b.name)) })
 }
 
 func readinessChanged(pod *corev1.Pod) time.Time {
@@ -80,119 +73,263 @@ func readinessChanged(pod *corev1.Pod) time.Time {
 	return pod.CreationTimestamp.Time
 }
 
-func drawTimeline(f *Folder, lanes []*lane, events []corev1.Event, failedPods []workload.FailedPod, c clock, start, end time.Time) timeline {
-	if start.IsZero() {
-		start = end.Add(-5 * time.Minute)
-	}
-	t := timeline{start: end.Add(-max(end.Sub(start), time.Second)), end: end}
-	t.drawTicks()
-
-	failed := map[[2]string]bool{}
-	for _, pod := range failedPods {
-		failed[[2]string{pod.Namespace, pod.Name}] = true
-	}
-	isFailed := func(l *lane) bool { return failed[[2]string{l.namespace, l.name}] }
-	lanes = slices.DeleteFunc(lanes, func(l *lane) bool { return l.last().phase == deleted && l.last().at.Before(t.start) })
-	slices.SortFunc(lanes, func(a, b *lane) int {
-		return cmp.Or(trueFirst(isFailed(a), isFailed(b)), trueFirst(a.everFailed(), b.everFailed()),
-			trueFirst(a.last().phase == deleted, b.last().phase == deleted),
-			a.steps[0].at.Truncate(time.Second).Compare(b.steps[0].at.Truncate(time.Second)), cmp.Compare(a.name, b.name))
-	})
-	t.count(lanes)
-
-	byPod := byObject(events)
-	for i, l := range atMost(f, lanes, pageLanes, "pods have a lane, the troubled ones first") {
-		if l.cut {
-			f.note("A lane shows at most %d changes: the first and the last ones.", maxLaneSteps)
+// groupBy keeps the order within each group, and orders the groups by their first items.
+func groupBy[T any, K comparable](items []T, key func(T) K) [][]T {
+	var groups [][]T
+	index := map[K]int{}
+	for _, item := range items {
+		i, known := index[key(item)]
+		if !known {
+			i, index[key(item)] = len(groups), len(groups)
+			groups = append(groups, nil)
 		}
-		r := t.drawRow(l, mostUseful(byPod[l.uid], pageLaneEvents), c)
-		r.Failed = isFailed(l)
-		if i < pageOpenLanes {
-			t.Rows = append(t.Rows, r)
-		} else {
-			t.More = append(t.More, r)
-		}
+		groups[i] = append(groups[i], item)
 	}
+	return groups
+}
+
+// painter holds what all rows are drawn from.
+type painter struct {
+	axis
+	folder  *Folder
+	clock   clock
+	events  map[types.UID][]corev1.Event
+	crashes map[types.UID]*verdict.Crash
+	failed  map[[2]string]bool
+	leaders map[types.UID]bool
+}
+
+func drawTimeline(f *Folder, a axis, steps []Step, lanes []*lane, found findings) timeline {
+	p := painter{a, f, found.clock, byObject(found.events), map[types.UID]*verdict.Crash{}, map[[2]string]bool{}, map[types.UID]bool{}}
+	for _, crash := range found.crashes {
+		p.crashes[crash.UID] = crash
+	}
+	for _, pod := range found.failed {
+		p.failed[[2]string{pod.Namespace, pod.Name}] = true
+	}
+	for _, pod := range found.examined {
+		p.leaders[pod.pod.UID] = pod.leader
+	}
+
+	t := timeline{Ticks: a.ticks(), Steps: p.drawSteps(steps), Assertions: p.drawAssertions(found.subject)}
+	var objects, pods []row
+	for _, lives := range groupBy(found.lives, func(l *objectLife) [3]string { return [3]string{l.kind, l.namespace, l.name} }) {
+		objects = append(objects, p.drawObject(lives))
+	}
+	names := p.sortPods(lanes)
+	for _, lives := range atMost(f, names, pageLanes, "pods have a lane, the troubled ones first") {
+		pods = append(pods, p.drawPod(lives))
+	}
+	t.Objects, t.MoreObjects = split(objects, pageOpenObjects)
+	t.Pods, t.MorePods = split(pods, pageOpenLanes)
+	t.Counts = countPhases(names)
 	return t
 }
+
+func split(rows []row, at int) (first, rest []row) {
+	at = min(at, len(rows))
+	return rows[:at], rows[at:]
+}
+
+func last[T any](items []T) T { return items[len(items)-1] }
+
+func (p painter) drawSteps(steps []Step) []mark {
+	var bars []mark
+	for i, s := range steps {
+		until := p.end
+		if i+1 < len(steps) {
+			until = steps[i+1].At
+		}
+		bar := p.bar(s.At, until, "step", s.Text)
+		bar.Label = text.Line(fmt.Sprint(i+1, " ", text.Clip(s.Text, pageHint)))
+		bars = append(bars, bar)
+	}
+	return bars
+}
+
+func (p painter) drawAssertions(subject Subject) []mark {
+	var bars []mark
+	for _, a := range subject.assertions {
+		bar := p.bar(a.began, a.ended, "assertion", a.String())
+		if subject.isLast(a) {
+			bar = p.bar(a.began, p.end, "assertion unmet", a.String())
+		}
+		bar.Label = text.Line(cmp.Or(a.summary, shortName(a.target)))
+		bars = append(bars, bar)
+	}
+	return bars
+}
+
+// isLast reports whether an assertion is the one whose verdict describes the failure.
+func (s Subject) isLast(a assertion) bool {
+	later := func(other assertion) bool { return other.target == a.target && other.began.After(a.began) }
+	return s.verdict != nil && a.target == s.targets[0] && !slices.ContainsFunc(s.assertions, later)
+}
+
+func (a assertion) String() string {
+	if a.summary == "" {
+		return shortName(a.target)
+	}
+	return shortName(a.target) + ": " + a.summary
+}
+
+// shortName leaves out the namespace, which is long and nearly always the spec's.
+func shortName(target conn.Address) string {
+	if !target.BySelector {
+		target.Namespace = ""
+	}
+	return target.String()
+}
+
+func (p painter) drawObject(lives []*objectLife) row {
+	r := row{Kind: lives[0].kind, Name: lives[0].name, Hint: lives[0].kind + " " + lives[0].namespace + "/" + lives[0].name}
+	var events []corev1.Event
+	writes := 0
+	for _, life := range lives {
+		r.Bars = append(r.Bars, p.bar(life.versions[0].at, cmp.Or(life.deleted, p.end), "life", "exists"))
+		for _, c := range life.changes {
+			class := map[string]string{created: "edit", changed: "edit", statusChanged: "status", removed: "gone"}[c.what]
+			r.Marks = append(r.Marks, p.point(c.at, class, c.String()))
+			if len(c.fields) > 0 {
+				writes += c.writes
+			}
+		}
+		events = append(events, p.events[life.uid]...)
+	}
+	r.Marks = append(r.Marks[max(0, len(r.Marks)-pageMarks):], p.drawEvents(events)...)
+	r.Last = text.Count(writes, "change")
+	if len(lives) > 1 {
+		r.Last = fmt.Sprintf("created %d times", len(lives))
+	} else if !lives[0].deleted.IsZero() {
+		r.Last = removed
+	}
+	return r
+}
+
+// sortPods groups the lanes by name, the troubled ones first.
+func (p painter) sortPods(lanes []*lane) [][]*lane {
+	lanes = slices.DeleteFunc(slices.Clone(lanes), func(l *lane) bool { return l.last().phase == deleted && l.last().at.Before(p.start) })
+	names := groupBy(lanes, func(l *lane) [2]string { return [2]string{l.namespace, l.name} })
+	crashed := func(lives []*lane) bool {
+		return slices.ContainsFunc(lives, func(l *lane) bool { return p.crashes[l.uid] != nil || l.everFailed() })
+	}
+	isGone := func(lives []*lane) bool { return last(lives).last().phase == deleted }
+	born := func(lives []*lane) time.Time { return lives[0].steps[0].at.Truncate(time.Second) }
+	slices.SortFunc(names, func(a, b []*lane) int {
+		return cmp.Or(trueFirst(crashed(a), crashed(b)), trueFirst(p.isFailed(a[0]), p.isFailed(b[0])), trueFirst(isGone(a), isGone(b)),
+			born(a).Compare(born(b)), cmp.Compare(a[0].name, b[0].name))
+	})
+	return names
+}
+
+func (p painter) isFailed(l *lane) bool { return p.failed[[2]string{l.namespace, l.name}] }
 
 func (l *lane) everFailed() bool {
 	return slices.ContainsFunc(l.steps, func(s step) bool { return s.phase == failing || s.restarts > 0 })
 }
 
-func (t *timeline) count(lanes []*lane) {
+func countPhases(names [][]*lane) []string {
 	counts := map[phase]int{}
-	for _, l := range lanes {
-		counts[l.last().phase]++
+	for _, lives := range names {
+		counts[last(lives).last().phase]++
 	}
+	var words []string
 	for _, p := range []phase{failing, pending, running, terminating, ready, succeeded, deleted} {
 		if counts[p] > 0 {
-			t.Counts = append(t.Counts, fmt.Sprintf("%d %s", counts[p], p))
+			words = append(words, fmt.Sprintf("%d %s", counts[p], p))
 		}
 	}
+	return words
 }
 
-func (t *timeline) drawTicks() {
-	span := t.end.Sub(t.start)
-	every := (span / 6).Truncate(time.Hour) + time.Hour
-	for _, seconds := range []time.Duration{1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800} {
-		if span <= 8*seconds*time.Second {
-			every = seconds * time.Second
-			break
-		}
+func (p painter) drawPod(lives []*lane) row {
+	latest := last(lives)
+	end := latest.last()
+	r := row{
+		Name: latest.name, Hint: latest.namespace + "/" + latest.name + " on " + cmp.Or(latest.node, "no node"),
+		Last: cmp.Or(end.reason, string(end.phase)), Failed: p.isFailed(latest),
 	}
-	for at := t.start; at.Before(t.end.Add(-span / 20)); at = at.Add(every) {
-		t.Ticks = append(t.Ticks, mark{Left: percent(t.position(at)), Text: t.label(at)})
+	if end.restarts > 0 {
+		r.Last += fmt.Sprintf(" ↻%d", end.restarts)
 	}
-}
-
-func (t *timeline) drawRow(l *lane, events []corev1.Event, c clock) row {
-	last := l.last()
-	r := row{Name: l.name, Hint: l.namespace + "/" + l.name + " on " + cmp.Or(l.node, "no node"), Last: cmp.Or(last.reason, string(last.phase))}
-	if last.restarts > 0 {
-		r.Last += fmt.Sprintf(" ↻%d", last.restarts)
+	if p.leaders[latest.uid] {
+		r.Last += " · leader"
 	}
-	for i, s := range l.steps {
-		until := t.end
-		if i+1 < len(l.steps) {
-			until = l.steps[i+1].at
-		}
-		left, when := t.position(s.at), t.label(s.at)+" "
-		if s.phase == deleted {
-			r.Marks = append(r.Marks, mark{Left: percent(left), Class: "gone", Text: when + "deleted"})
-		} else if until.After(t.start) {
-			r.Bars = append(r.Bars, mark{
-				Left: percent(left), Width: percent(t.position(until) - left), Class: string(s.phase),
-				Text: text.Clip(when+cmp.Or(s.reason, string(s.phase)), pageHint),
-			})
-		}
-		if i > 0 && s.restarts > l.steps[i-1].restarts && s.at.After(t.start) {
-			r.Marks = append(r.Marks, mark{Left: percent(left), Class: "restart", Text: fmt.Sprint(when, "restart ", s.restarts)})
-		}
+	if len(lives) > 1 {
+		r.Last += fmt.Sprintf(" · %d pods", len(lives))
 	}
-	for _, e := range events {
-		// An event's time is rounded down to a second, which can put it before its pod.
-		at := c.local(verdict.LastSeen(&e))
-		if born := l.steps[0].at; at.Before(born) && born.Sub(at) <= time.Second {
-			at = born
-		}
-		if at.Before(t.start) {
-			continue
-		}
-		m := mark{Left: percent(t.position(at)), Class: "event", Text: text.Clip(t.label(at)+" "+eventText(e), pageHint)}
-		if isWarning(e) {
-			m.Class = "event warning"
-		}
-		r.Marks = append(r.Marks, m)
+	if len(lives) > pageLives {
+		p.folder.note("A lane shows the first pod of its name and the last %d.", pageLives-1)
+		lives = slices.Concat(lives[:1], lives[len(lives)-pageLives+1:])
 	}
+	var events []corev1.Event
+	for _, l := range lives {
+		p.drawLife(&r, l)
+		events = append(events, p.events[l.uid]...)
+	}
+	r.Marks = append(r.Marks, p.drawEvents(events)...)
 	return r
 }
 
-func (t *timeline) position(at time.Time) float64 {
-	return min(max(100*float64(at.Sub(t.start))/float64(t.end.Sub(t.start)), 0), 100)
+func (p painter) drawLife(r *row, l *lane) {
+	if l.cut {
+		p.folder.note("A lane shows at most %d changes of a pod: the first and the last ones.", maxLaneSteps)
+	}
+	for i, s := range l.steps {
+		until := p.end
+		if i+1 < len(l.steps) {
+			until = l.steps[i+1].at
+		}
+		if s.phase == deleted {
+			r.Marks = append(r.Marks, p.point(s.at, "gone", "deleted"))
+		} else if until.After(p.start) {
+			r.Bars = append(r.Bars, p.bar(s.at, until, string(s.phase), cmp.Or(s.reason, string(s.phase))))
+		}
+		if i > 0 && s.restarts > l.steps[i-1].restarts && s.at.After(p.start) {
+			r.Marks = append(r.Marks, p.point(s.at, "restart", fmt.Sprint("restart ", s.restarts)))
+		}
+	}
+	// A pod that is deleted at its first crash fails for too short a time to show as a bar.
+	if crash := p.crashes[l.uid]; crash != nil && l.last().restarts == 0 {
+		r.Marks = append(r.Marks, p.point(crashTime(crash, l, p.clock), "crash", crashText(crash)))
+		r.Failed = true
+	}
 }
 
-// label is the time since the attempt began.
-func (t *timeline) label(at time.Time) string { return at.Sub(t.start).Truncate(time.Second).String() }
+// crashTime is when a lane showed a crash, whose own stamp counts in seconds. The lane may be nil.
+func crashTime(crash *verdict.Crash, l *lane, c clock) time.Time {
+	ended := c.local(crash.Ended)
+	if l != nil {
+		for _, s := range l.steps {
+			if s.phase == failing && !s.at.Before(ended) && s.at.Sub(ended) < 2*clockError {
+				return s.at
+			}
+		}
+	}
+	return ended
+}
 
-func percent(value float64) string { return fmt.Sprintf("%.2f", value) }
+func (p painter) drawEvents(events []corev1.Event) []mark {
+	var marks []mark
+	for _, e := range mostUseful(events, pageLaneEvents) {
+		_, at := p.clock.span(e)
+		if at.Before(p.start.Add(-time.Second)) {
+			continue
+		}
+		class := "event"
+		if isWarning(e) {
+			class = "event warning"
+		}
+		marks = append(marks, p.point(at, class, eventText(e)))
+	}
+	return marks
+}
+
+// span returns when an event first and last happened.
+func (c clock) span(e corev1.Event) (first, latest time.Time) {
+	first, latest = firstSeen(e), verdict.LastSeen(&e)
+	if latest.Before(first) {
+		latest = first
+	}
+	return c.local(first), c.local(latest)
+}

@@ -245,7 +245,8 @@ func TestHangingLogKeepsTheRest(t *testing.T) {
 			c.mayMiss = ContainSubstring("log of hanging")
 			c.start()
 			if name == "interrupt" {
-				c.Eventually(c.api.seen, patience).Should(ContainElement(HaveSuffix("/hanging/log")))
+				// The logs are read after this file is written. A request for one may be from the moment of the crash.
+				c.Eventually(filepath.Glob, patience).WithArguments(c.path("_artifacts/child/*/*-nodes.yaml")).ShouldNot(BeEmpty())
 				c.Expect(c.cmd.Process.Signal(os.Interrupt)).To(Succeed())
 			}
 			c.wait(1)
