@@ -3,6 +3,7 @@ package matchers
 import (
 	"errors"
 
+	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/text"
 	"github.com/allpods/allpods/internal/verdict"
 	"github.com/allpods/allpods/internal/wait"
@@ -53,12 +54,7 @@ func (m KeepReadyMatcher) run(s *wait.Session) error {
 }
 
 func (m KeepReadyMatcher) guard(s verdict.State) string {
-	ready := 0
-	for _, pod := range s.Pods {
-		if pod.Ready {
-			ready++
-		}
-	}
+	ready := verdict.CountFunc(s.Pods, func(pod workload.PodState) bool { return pod.Ready })
 	if ready < m.least {
 		return "it had " + text.Count(ready, "ready pod")
 	}

@@ -176,10 +176,7 @@ func (l *logSearch) done(state workload.State) (bool, error) {
 
 // checkContainer returns an error if there are pods, and none has the container that was asked for.
 func (l *logSearch) checkContainer(state workload.State) error {
-	named := func(c corev1.Container) bool { return c.Name == l.container }
-	hasIt := func(pod workload.PodState) bool {
-		return slices.ContainsFunc(pod.Object.Spec.Containers, named) || slices.ContainsFunc(pod.Object.Spec.InitContainers, named)
-	}
+	hasIt := func(pod workload.PodState) bool { return verdict.ContainerNamed(pod.Object, l.container).Name != "" }
 	if l.container == "" || len(state.Pods) == 0 || slices.ContainsFunc(state.Pods, hasIt) {
 		return nil
 	}

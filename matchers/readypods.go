@@ -12,6 +12,7 @@ import (
 
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/text"
+	"github.com/allpods/allpods/internal/verdict"
 	"github.com/allpods/allpods/internal/wait"
 )
 
@@ -77,13 +78,7 @@ func (m ReadyPodsMatcher) accepts(ready int) (bool, error) {
 }
 
 func steadyPods(s workload.State) int {
-	ready := s.Ready
-	for _, pod := range s.Pods {
-		if pod.Standing == workload.Surplus && pod.Ready {
-			ready++
-		}
-	}
-	return ready
+	return s.Ready + verdict.CountFunc(s.Pods, func(pod workload.PodState) bool { return pod.Standing == workload.Surplus && pod.Ready })
 }
 
 // maxPods is the most that a cluster is built for.

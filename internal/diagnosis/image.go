@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os/exec"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/conn"
+	"github.com/allpods/allpods/internal/verdict"
 )
 
 // loadHint tells how to mend the commonest pull error on kind: the image was built on this machine and not loaded.
@@ -19,14 +19,13 @@ func loadHint(ctx context.Context, c *conn.Conn, pod workload.PodState) string {
 	if pod.Object == nil {
 		return ""
 	}
-	containers := slices.Concat(pod.Object.Spec.InitContainers, pod.Object.Spec.Containers)
-	i := slices.IndexFunc(containers, func(container corev1.Container) bool { return container.Name == pod.Cause.Container })
+	container := verdict.ContainerNamed(pod.Object, pod.Cause.Container)
 	node, err := c.Client().CoreV1().Nodes().Get(ctx, pod.Node, metav1.GetOptions{})
-	if i < 0 || err != nil || !onHost(ctx, node.Spec.ProviderID, containers[i].Image) {
+	if container.Name == "" || err != nil || !onHost(ctx, node.Spec.ProviderID, container.Image) {
 		return ""
 	}
-	hint := fmt.Sprintf("image %q is on this machine: load it into kind by adding it to kind.Provider's Images", containers[i].Image)
-	if containers[i].ImagePullPolicy == corev1.PullAlways {
+	hint := fmt.Sprintf("image %q is on this machine: load it into kind by adding it to kind.Provider's Images", container.Image)
+	if container.ImagePullPolicy == corev1.PullAlways {
 		hint += ", and set imagePullPolicy: IfNotPresent"
 	}
 	return hint

@@ -175,7 +175,7 @@ func oneContainerCause(pod *corev1.Pod, status *corev1.ContainerStatus, role str
 // isRestarted reports whether the kubelet starts a container again after its exit. Its own rules and policy come before the pod's.
 func isRestarted(pod *corev1.Pod, status *corev1.ContainerStatus, role string) bool {
 	code, policy := status.State.Terminated.ExitCode, string(pod.Spec.RestartPolicy)
-	container := containerNamed(pod, status.Name)
+	container := ContainerNamed(pod, status.Name)
 	for _, rule := range container.RestartPolicyRules {
 		if codes := rule.ExitCodes; codes != nil && slices.Contains(codes.Values, code) == (codes.Operator == corev1.ContainerRestartRuleOnExitCodesOpIn) {
 			return true
@@ -190,8 +190,8 @@ func isRestarted(pod *corev1.Pod, status *corev1.ContainerStatus, role string) b
 	return policy != string(corev1.RestartPolicyNever)
 }
 
-// containerNamed returns an empty container for a name that the pod's spec does not have.
-func containerNamed(pod *corev1.Pod, name string) *corev1.Container {
+// ContainerNamed returns an empty container for a name that the pod's spec does not have.
+func ContainerNamed(pod *corev1.Pod, name string) *corev1.Container {
 	for _, containers := range [][]corev1.Container{pod.Spec.Containers, pod.Spec.InitContainers} {
 		for i := range containers {
 			if containers[i].Name == name {
@@ -280,7 +280,7 @@ func containerStatuses(pod *corev1.Pod) iter.Seq2[*corev1.ContainerStatus, strin
 	return func(yield func(*corev1.ContainerStatus, string) bool) {
 		for i := range pod.Status.InitContainerStatuses {
 			status, role := &pod.Status.InitContainerStatuses[i], initContainer
-			if ptr.Deref(containerNamed(pod, status.Name).RestartPolicy, "") == corev1.ContainerRestartPolicyAlways {
+			if ptr.Deref(ContainerNamed(pod, status.Name).RestartPolicy, "") == corev1.ContainerRestartPolicyAlways {
 				role = "sidecar"
 			}
 			if !yield(status, role) {

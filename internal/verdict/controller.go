@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"strconv"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -12,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 )
 
 // Controller is the little of a controller object that the verdict needs.
@@ -47,38 +49,32 @@ type rule interface {
 func NewController(object metav1.Object) (*Controller, error) {
 	switch o := object.(type) {
 	case *appsv1.Deployment:
-		return controllerOf(o, "Deployment", deploymentRule(o)).making(&o.Spec.Template), nil
+		return controllerOf(o, "Deployment", deploymentRule(o), o.Spec.Template.Labels), nil
 	case *appsv1.ReplicaSet:
-		return controllerOf(o, "ReplicaSet", replicaSetRule(o)).making(&o.Spec.Template), nil
+		return controllerOf(o, "ReplicaSet", replicaSetRule(o), o.Spec.Template.Labels), nil
 	case *corev1.ReplicationController:
-		return controllerOf(o, "ReplicationController", replicationControllerRule(o)).making(o.Spec.Template), nil
+		template := ptr.Deref(o.Spec.Template, corev1.PodTemplateSpec{})
+		return controllerOf(o, "ReplicationController", replicationControllerRule(o), template.Labels), nil
 	case *appsv1.StatefulSet:
-		return controllerOf(o, "StatefulSet", statefulSetRule(o)).making(&o.Spec.Template), nil
+		return controllerOf(o, "StatefulSet", statefulSetRule(o), o.Spec.Template.Labels), nil
 	case *appsv1.DaemonSet:
-		return controllerOf(o, "DaemonSet", daemonSetRule(o)).making(&o.Spec.Template), nil
+		return controllerOf(o, "DaemonSet", daemonSetRule(o), o.Spec.Template.Labels), nil
 	case *batchv1.Job:
-		return controllerOf(o, "Job", jobRule(o)).making(&o.Spec.Template), nil
+		return controllerOf(o, "Job", jobRule(o), o.Spec.Template.Labels), nil
 	case *batchv1.CronJob:
-		return controllerOf(o, "CronJob", cronJobRule(o)), nil
+		return controllerOf(o, "CronJob", cronJobRule(o), nil), nil
 	case *corev1.Pod:
-		return controllerOf(o, "Pod", barePod{}), nil
+		return controllerOf(o, "Pod", barePod{}, nil), nil
 	}
 	return nil, fmt.Errorf("%T is not a built-in workload", object)
 }
 
-func controllerOf(object metav1.Object, kind string, r rule) *Controller {
+func controllerOf(object metav1.Object, kind string, r rule, podLabels map[string]string) *Controller {
 	return &Controller{
-		Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID(),
+		Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID(), PodLabels: podLabels,
 		Owners: ownersOf(object), Generation: object.GetGeneration(), Deleting: object.GetDeletionTimestamp() != nil,
 		created: object.GetCreationTimestamp().Unix(), finalizers: object.GetFinalizers(), version: strconv.FormatInt(object.GetGeneration(), 10), rule: r,
 	}
-}
-
-func (c *Controller) making(template *corev1.PodTemplateSpec) *Controller {
-	if template != nil {
-		c.PodLabels = template.Labels
-	}
-	return c
 }
 
 // Remains returns the record that stands for c once it is gone, and that holds on to nothing of the object.
@@ -93,10 +89,7 @@ func (c *Controller) Selected(namespace string, podLabels map[string]string) boo
 
 // String returns "Deployment shop/web".
 func (c *Controller) String() string {
-	if c.Namespace == "" {
-		return c.Kind + " " + c.Name
-	}
-	return c.Kind + " " + c.Namespace + "/" + c.Name
+	return c.Kind + " " + strings.TrimPrefix(c.Namespace+"/"+c.Name, "/")
 }
 
 // digest stands for a pod template, leaving out the label by which a Deployment tells its ReplicaSets apart.

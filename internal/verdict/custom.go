@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/health"
 	"github.com/allpods/allpods/internal/text"
@@ -135,10 +137,8 @@ func (r *custom) desiredPods(j *judgement, n *node, have int, pools []pool, heal
 		return *r.pods
 	case r.countUnknown:
 		return have + unreplaced(n.pods)
-	case replicas == nil && reported != nil:
-		return max(have+unreplaced(n.pods), *reported)
 	case replicas == nil:
-		return have + unreplaced(n.pods)
+		return max(have+unreplaced(n.pods), ptr.Deref(reported, 0))
 	}
 	if reported != nil && (*reported > *replicas || *reported < *replicas-j.criteria.AllowUnready) {
 		j.problem(n, "Scaling", "it asks for %s and reports %d", text.Count(*replicas, "replica"), *reported)

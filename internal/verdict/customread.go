@@ -35,7 +35,7 @@ type CustomKind struct {
 // reported by [Judge] if the object is part of the workload.
 func NewCustomController(object *unstructured.Unstructured, kind CustomKind) *Controller {
 	r := &custom{isCurrent: revisionCheck(object, kind.Rule), hasRevisionRule: kind.Rule.IsCurrent != nil}
-	c := controllerOf(object, object.GetKind(), r)
+	c := controllerOf(object, object.GetKind(), r, nil)
 	var selectorErr error
 	c.Selects, selectorErr = selectorOf(object, kind.Rule)
 	r.err = cmp.Or(selectorErr, r.readCount(object, kind), r.readHealth(object, kind))
@@ -51,7 +51,7 @@ func NewCustomController(object *unstructured.Unstructured, kind CustomKind) *Co
 
 // Unreadable stands for a custom object that could not be read. [Judge] returns err if it is part of the workload.
 func Unreadable(object *unstructured.Unstructured, err error) *Controller {
-	return controllerOf(object, object.GetKind(), &custom{err: err})
+	return controllerOf(object, object.GetKind(), &custom{err: err}, nil)
 }
 
 // Count returns the count that a custom object asks for, or nil.

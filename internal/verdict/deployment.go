@@ -128,12 +128,7 @@ func (r *deployment) checkDeadline(j *judgement, n, newest *node) {
 	if r.stalled == "" || strings.Contains(r.stalled, `ReplicaSet "`) && !strings.Contains(r.stalled, `"`+newest.Name+`"`) {
 		return
 	}
-	short := newest.rule.(*replicaSet).desired
-	for _, pod := range newest.pods {
-		if pod.Ready {
-			short--
-		}
-	}
+	short := newest.rule.(*replicaSet).desired - CountFunc(newest.pods, func(pod *member) bool { return pod.Ready })
 	if short > j.criteria.AllowUnready {
 		j.reason(n, deadlineExceeded, Hopeless, "%s", r.stalled)
 	}

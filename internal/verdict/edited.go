@@ -29,7 +29,7 @@ func oldImage(pod *corev1.Pod) string {
 		return ""
 	}
 	for status := range containerStatuses(pod) {
-		image := containerNamed(pod, status.Name).Image
+		image := ContainerNamed(pod, status.Name).Image
 		if status.State.Running == nil || runsImage(status, image) {
 			continue
 		}

@@ -29,9 +29,6 @@ type eventIndex map[eventObject][]*corev1.Event
 type eventObject struct{ kind, namespace, name string }
 
 func indexEvents(events []corev1.Event) eventIndex {
-	if len(events) == 0 {
-		return nil
-	}
 	index := eventIndex{}
 	for i := range events {
 		about := events[i].InvolvedObject
@@ -91,7 +88,7 @@ func news(events []*corev1.Event, said string, wanted func(*corev1.Event) bool) 
 
 // addWarnings explains a failing verdict by the warnings of the workload and its controllers, and of its pods that are gone.
 func (j *judgement) addWarnings() {
-	if j.events == nil {
+	if len(j.events) == 0 {
 		return
 	}
 	var said strings.Builder

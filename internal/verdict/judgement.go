@@ -133,14 +133,18 @@ func (j *judgement) replicas(n *node, desired int) {
 	}
 }
 
-func occupied(pods []*member) int {
-	places := 0
-	for _, pod := range pods {
-		if pod.occupies() {
-			places++
+// occupied returns how many of their controller's places the pods fill.
+func occupied(pods []*member) int { return CountFunc(pods, (*member).occupies) }
+
+// CountFunc returns how many of the items satisfy f.
+func CountFunc[T any](items []T, f func(T) bool) int {
+	count := 0
+	for _, item := range items {
+		if f(item) {
+			count++
 		}
 	}
-	return places
+	return count
 }
 
 // expect compares the pods that n has with those it desires, and returns how many are missing.
@@ -207,10 +211,7 @@ const oldRevision = "of an older revision"
 
 // onDelete explains outdated pods that nothing is going to replace.
 func (j *judgement) onDelete(n *node) {
-	for _, pod := range n.pods {
-		if pod.Standing == workload.Outdated {
-			j.reason(n, "OnDelete", Held, "its update strategy is OnDelete: old pods stay until they are deleted")
-			return
-		}
+	if slices.ContainsFunc(n.pods, func(pod *member) bool { return pod.Standing == workload.Outdated }) {
+		j.reason(n, "OnDelete", Held, "its update strategy is OnDelete: old pods stay until they are deleted")
 	}
 }

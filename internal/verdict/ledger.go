@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -83,7 +82,6 @@ func (l *Ledger) Met() bool { return len(l.remaining) == 0 }
 
 // Details returns indented lines, each after a newline: what is outstanding, and what went against the direction.
 func (l *Ledger) Details() string {
-	var text strings.Builder
 	var owed []string
 	if l.creations > 0 {
 		owed = append(owed, fmt.Sprintf("%d to create", l.creations))
@@ -91,19 +89,19 @@ func (l *Ledger) Details() string {
 	if l.deletions > 0 {
 		owed = append(owed, fmt.Sprintf("%d to delete", l.deletions))
 	}
-	writeList(&text, "pods outstanding", owed)
-	writeList(&text, "should be gone, and still there", l.remaining)
+	details := listLine("pods outstanding", owed) + listLine("should be gone, and still there", l.remaining)
 	switch l.Direction {
 	case Down:
-		writeList(&text, "appeared on the way down", slices.Sorted(maps.Keys(l.appeared)))
+		details += listLine("appeared on the way down", slices.Sorted(maps.Keys(l.appeared)))
 	case Up:
-		writeList(&text, "vanished on the way up", slices.Sorted(maps.Keys(l.vanished)))
+		details += listLine("vanished on the way up", slices.Sorted(maps.Keys(l.vanished)))
 	}
-	return text.String()
+	return details
 }
 
-func writeList(into *strings.Builder, label string, items []string) {
-	if len(items) > 0 {
-		fmt.Fprintf(into, "\n  %s: %s", label, text.Line(text.FirstFew(items, len(items))))
+func listLine(label string, items []string) string {
+	if len(items) == 0 {
+		return ""
 	}
+	return "\n  " + label + ": " + text.Line(text.FirstFew(items, len(items)))
 }

@@ -15,14 +15,11 @@ import (
 func (j *judgement) judgeSelector(selector labels.Selector) {
 	j.whyZero = "no pod matches"
 	matched := matching(slices.Collect(maps.Values(j.forest.pods)), selector)
-	// Their controllers may have other pods too, whose readiness is not asked about.
-	owners := &judgement{criteria: j.criteria, forest: j.forest, events: j.events}
-	owners.Observed = true
 	judged := map[types.UID]*member{}
 	for _, top := range j.controllersOf(matched, selector) {
 		if !j.forest.grown[top.UID] {
 			tree := j.forest.grow(top)
-			owners.assess(tree)
+			j.assess(tree)
 			tree.walk(func(m *member) { judged[m.UID] = m })
 		}
 	}
@@ -33,13 +30,9 @@ func (j *judgement) judgeSelector(selector labels.Selector) {
 		}
 		j.members = append(j.members, m)
 	}
-	j.Desired, j.Missing = max(0, occupied(j.members)-owners.surplus)+owners.Missing, owners.Missing
-	j.problems, j.reasons, j.Controllers, j.Basis = owners.problems, owners.reasons, owners.Controllers, owners.Basis
-	j.Observed, j.RevisionUnchecked = owners.Observed, owners.RevisionUnchecked
-	j.Unhealthy, j.Edits, j.entered = owners.Unhealthy, owners.Edits, owners.entered
-	if j.err == nil {
-		j.err = owners.err
-	}
+	// The controllers may have other pods too, whose readiness is not asked about. So neither their counts nor their counters apply.
+	j.Desired = max(0, occupied(j.members)-j.surplus) + j.Missing
+	j.behind, j.unavailable, j.mayCountGroups = nil, nil, false
 }
 
 // controllersOf returns the direct owners of unfinished pods, and the controllers that are to make pods that match,
