@@ -62,7 +62,7 @@ func nextRun(s *wait.Session, failFast bool) func(workload.State) (bool, error) 
 			case run.Completed:
 				return true, nil
 			case run.Failure != "" && failFast:
-				return false, s.GiveUp(fmt.Sprintf("run %s: %s", run.Name, run.Failure))
+				return false, wait.GaveUp(s.Elapsed(), fmt.Sprintf("run %s: %s", run.Name, run.Failure))
 			}
 		}
 		return false, nil

@@ -2,13 +2,11 @@ package tracker
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"k8s.io/utils/ptr"
 
 	"github.com/allpods/allpods/internal/conn"
-	"github.com/allpods/allpods/internal/text"
 	"github.com/allpods/allpods/internal/verdict"
 	"github.com/allpods/allpods/internal/wait"
 )
@@ -103,7 +101,7 @@ func (l *loop) assess(ctx context.Context, t *tracked) (outcome, *failure) {
 	case !broken && state.Running && t.root.Gone:
 		return deleted, nil
 	case now.Sub(op.began) >= l.opts.OperationTimeout:
-		f := &failure{Failure: wait.Failure{Kind: wait.ErrTimedOut, Why: fmt.Sprintf("timed out after %s", l.opts.OperationTimeout)}, state: state}
+		f := &failure{Failure: *wait.TimedOut(l.opts.OperationTimeout), state: state}
 		if t.deleted() {
 			return deleteTimedOut, f
 		}
@@ -112,18 +110,17 @@ func (l *loop) assess(ctx context.Context, t *tracked) (outcome, *failure) {
 		l.schedule(t, now.Add(troubleDelay))
 		return waiting, nil
 	}
-	decision := op.clock.Check(state, now, func() verdict.State {
+	why, next := op.clock.Check(state, now, func() verdict.State {
 		return l.fetcher.Sharpen(ctx, l.cluster.Conn, snapshot, l.criteria, state)
 	})
-	if decision.Why != "" {
-		why := fmt.Sprintf("gave up after %s: %s", text.Duration(now.Sub(op.began)), decision.Why)
-		return failed, &failure{Failure: gaveUp(why), state: state, early: true}
+	if why != "" {
+		return failed, &failure{Failure: *wait.GaveUp(now.Sub(op.began), why), state: state, early: true}
 	}
 	if t.root.Gone && t.root.Selects != nil {
 		l.judgeSoon(t) // the cache has forgotten it, and no longer tells of the pods that it selected
 	}
 	// Events that cannot end the wait are not judged, so trouble that begins among them is found by this timer.
-	l.schedule(t, decision.Next, state.ChangesAt, now.Add(min(lookAgain, op.clock.Limit(verdict.Stuck))))
+	l.schedule(t, next, state.ChangesAt, now.Add(min(lookAgain, op.clock.Limit(verdict.Stuck))))
 	return waiting, nil
 }
 

@@ -51,7 +51,7 @@ var UntilGone = Patience{Lenient: true, Spare: func(workload.State) int { return
 type Clock struct {
 	Patience
 
-	since     [Hopeless]time.Time
+	since     [Hopeless + 1]time.Time
 	ready     int
 	nextEvent time.Time
 	// began is the time of the first Check, and stalledBefore is set while a deadline that had passed by then stands.
@@ -62,37 +62,29 @@ type Clock struct {
 	firstRound, lastRound time.Time
 }
 
-// Decision is the outcome of a Check.
-type Decision struct {
-	// Why is set to give up: "crash loop".
-	Why string
-	// Next is when to check again if nothing changes. It is zero if there is no need.
-	Next time.Time
-}
-
-// Check takes in a state that has not passed. withEvents returns
-// the state with its causes sharpened by events, and is called only when nothing else can tell.
-func (c *Clock) Check(s State, now time.Time, withEvents func() State) Decision {
+// Check takes in a state that has not passed. It returns why to give up, such as "crash loop", or else when to check
+// again if nothing changes, which is zero if there is no need. withEvents returns the state with the causes that events
+// add, and is called only when nothing else can tell.
+func (c *Clock) Check(s State, now time.Time, withEvents func() State) (why string, next time.Time) {
 	if c.After < 0 {
-		return Decision{}
+		return "", time.Time{}
 	}
 	spare := s.Spare
 	if c.Spare != nil {
 		spare = c.Spare(s.State)
 	}
-	var decision Decision
 	if until := c.mendingUntil(s, now); now.Before(until) {
-		decision.Next = until
+		next = until
 		s.problems = slices.DeleteFunc(slices.Clone(s.problems), isStalled)
 	}
 	if c.Lenient && s.Exists {
 		s.problems = slices.DeleteFunc(slices.Clone(s.problems), isHopeless)
 	}
 	if i := slices.IndexFunc(s.problems, isHopeless); i >= 0 {
-		return Decision{Why: words(s.problems[i])}
+		return words(s.problems[i]), time.Time{}
 	}
 	if c.keepsCrashing(s, now) && spare == 0 && !s.HasProblem(Held) {
-		return Decision{Why: words(s.loop)}
+		return words(s.loop), time.Time{}
 	}
 	// Under a spec that is not yet observed, the trouble may be about to be mended.
 	troubles := troublesOf(s)
@@ -113,7 +105,7 @@ func (c *Clock) Check(s State, now time.Time, withEvents func() State) Decision 
 		}
 		switch {
 		case due.After(now):
-			decision.Next = Earliest(decision.Next, due)
+			next = Earliest(next, due)
 		case trouble.outlook == Unexplained:
 			slow++
 		case trouble.outlook != Crashing || Looping(trouble.Cause):
@@ -121,7 +113,7 @@ func (c *Clock) Check(s State, now time.Time, withEvents func() State) Decision 
 		}
 	}
 	if len(ripe)+slow <= spare {
-		return decision
+		return "", next
 	}
 	// Events can show that what is slow is stuck, and that what seems stuck only waits its turn.
 	if len(ripe) <= spare || slices.ContainsFunc(ripe, mayBeQueued) {
@@ -129,11 +121,10 @@ func (c *Clock) Check(s State, now time.Time, withEvents func() State) Decision 
 		ripe = append(stillTroubled(ripe, sharper), newlyStuck(troubles, sharper)...)
 	}
 	if len(ripe) > spare {
-		return Decision{Why: words(ripe[0])}
+		return words(ripe[0]), time.Time{}
 	}
 	c.nextEvent = now.Add(min(eventsEvery, c.Limit(Unexplained)))
-	decision.Next = Earliest(decision.Next, c.nextEvent)
-	return decision
+	return "", Earliest(next, c.nextEvent)
 }
 
 func isHopeless(c cause) bool  { return c.outlook == Hopeless }
@@ -147,13 +138,10 @@ func (c *Clock) mendingUntil(s State, now time.Time) time.Time {
 		c.began, c.stalledBefore = now, true
 	}
 	c.stalledBefore = c.stalledBefore && stalled
-	switch {
-	case !c.stalledBefore:
+	if !c.stalledBefore {
 		return time.Time{}
-	case c.After > 0:
-		return c.began.Add(min(c.After, mendTime))
 	}
-	return c.began.Add(mendTime)
+	return c.began.Add(min(cmp.Or(c.After, mendTime), mendTime))
 }
 
 // keepsCrashing reports whether replacements have gone on crashing for as long as a crash loop is borne.
@@ -177,34 +165,24 @@ func stillTroubled(ripe, sharper []cause) []cause {
 	})
 }
 
-// Earliest returns the first of the times that are not zero.
-func Earliest(times ...time.Time) time.Time {
-	var first time.Time
-	for _, t := range times {
-		if !t.IsZero() && (first.IsZero() || t.Before(first)) {
-			first = t
-		}
+// Earliest returns the earlier of two times, where the zero time stands for never.
+func Earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
 	}
-	return first
+	return a
 }
 
 // Limit returns how long a sort of trouble is borne.
-func (c *Clock) Limit(outlook Outlook) time.Duration {
-	if c.After > 0 {
-		return c.After
-	}
-	return limits[outlook]
-}
+func (c *Clock) Limit(outlook Outlook) time.Duration { return cmp.Or(max(0, c.After), limits[outlook]) }
 
 // wind starts the clock of each sort of trouble that is new, and stops the others. Progress restarts them all.
 func (c *Clock) wind(troubles []cause, ready int, now time.Time) {
-	var since [Hopeless]time.Time
+	var since [Hopeless + 1]time.Time
 	for _, trouble := range troubles {
-		if outlook := trouble.outlook; outlook != Hopeless {
-			since[outlook] = c.since[outlook]
-			if since[outlook].IsZero() || ready > c.ready {
-				since[outlook] = now
-			}
+		since[trouble.outlook] = c.since[trouble.outlook]
+		if since[trouble.outlook].IsZero() || ready > c.ready {
+			since[trouble.outlook] = now
 		}
 	}
 	c.since, c.ready = since, ready
@@ -244,10 +222,7 @@ func words(c cause) string {
 	case c.outlook == PullFailing:
 		return "image pull errors"
 	}
-	if plain, known := plainWords[c.Reason]; known {
-		return plain
-	}
-	return c.Reason
+	return cmp.Or(plainWords[c.Reason], c.Reason)
 }
 
 var plainWords = map[string]string{

@@ -33,7 +33,7 @@ func givesUpAfter(t *testing.T, patience verdict.Patience, at func(second int) (
 			return state
 		}
 		events := snapshot.Events
-		if why := clock.Check(judge(nil), snapshot.Now, func() verdict.State { return judge(events) }).Why; why != "" {
+		if why, _ := clock.Check(judge(nil), snapshot.Now, func() verdict.State { return judge(events) }); why != "" {
 			return time.Duration(second) * time.Second, why
 		}
 	}

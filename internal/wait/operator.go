@@ -88,13 +88,10 @@ func (s *Session) needsOperator() bool {
 }
 
 // checkOperators gives up on a wait when it would give up on its operator.
-func (w *loop) checkOperators(now time.Time) verdict.Decision {
+func (w *loop) checkOperators(now time.Time) (why string, next time.Time) {
 	operators := w.operators()
 	if len(operators) == 0 || w.Patience.After < 0 || w.Patience.Lenient && w.state.Exists && len(w.state.Pods) > 0 || !w.needsOperator() {
-		return verdict.Decision{}
-	}
-	if w.operatorClocks == nil {
-		w.operatorClocks = map[string]*verdict.Clock{}
+		return "", time.Time{}
 	}
 	for _, operator := range operators {
 		// With a replica that serves, it is not down.
@@ -105,11 +102,11 @@ func (w *loop) checkOperators(now time.Time) verdict.Decision {
 		if w.operatorClocks[operator.Subject] == nil {
 			w.operatorClocks[operator.Subject] = &verdict.Clock{Patience: verdict.Patience{After: w.Patience.After, Lenient: true}}
 		}
-		if why := w.operatorClocks[operator.Subject].Check(operator, now, func() verdict.State { return operator }).Why; why != "" {
-			return verdict.Decision{Why: "its operator is failing: " + why}
+		if why, _ := w.operatorClocks[operator.Subject].Check(operator, now, func() verdict.State { return operator }); why != "" {
+			return "its operator is failing: " + why, time.Time{}
 		}
 	}
-	return verdict.Decision{Next: now.Add(operatorLookEvery)}
+	return "", now.Add(operatorLookEvery)
 }
 
 // operatorFaults says what is wrong with the operators that the target may need, or with a webhook that refuses its pods.

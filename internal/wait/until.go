@@ -58,9 +58,14 @@ func (f *Failure) Unwrap() error { return f.Kind }
 // IsFailure reports whether err is a verdict of no, rather than a failure to observe.
 func IsFailure(err error) bool { return errors.As(err, new(*Failure)) }
 
-// GiveUp returns the Failure of a wait that gives up now.
-func (s *Session) GiveUp(why string) *Failure {
-	return &Failure{Kind: ErrGaveUp, Why: fmt.Sprintf("gave up after %s: %s", text.Duration(s.Elapsed()), why)}
+// GaveUp returns the Failure of a wait that gives up after so long.
+func GaveUp(after time.Duration, why string) *Failure {
+	return &Failure{Kind: ErrGaveUp, Why: fmt.Sprintf("gave up after %s: %s", text.Duration(after), why)}
+}
+
+// TimedOut returns the Failure of a wait that has used up its timeout.
+func TimedOut(timeout time.Duration) *Failure {
+	return &Failure{Kind: ErrTimedOut, Why: fmt.Sprintf("timed out after %s", timeout)}
 }
 
 // Until blocks until the goal is met. A verdict of no is a [*Failure], and any other error a failure to observe.
@@ -83,6 +88,7 @@ type loop struct {
 
 func (w *loop) run() error {
 	w.clock.Patience = w.Patience
+	w.operatorClocks = map[string]*verdict.Clock{}
 	err := w.repeat()
 	w.podsFresh = false
 	if !IsFailure(err) || !w.unseen() {
@@ -123,23 +129,24 @@ func (w *loop) repeat() error {
 // outOfPatience returns the failure that is due, or else when one may be.
 func (w *loop) outOfPatience() (*Failure, time.Time) {
 	now := time.Now()
-	decision := w.checkOperators(now)
-	if decision.Why == "" {
-		own := w.clock.Check(w.state, now, func() verdict.State {
-			state, _ := w.WithEvents()
-			return state
-		})
-		decision = verdict.Decision{Why: own.Why, Next: verdict.Earliest(own.Next, decision.Next)}
+	why, operatorsNext := w.checkOperators(now)
+	if why != "" {
+		return GaveUp(w.Elapsed(), why), now
 	}
+	why, next := w.clock.Check(w.state, now, func() verdict.State {
+		state, _ := w.WithEvents()
+		return state
+	})
+	next = verdict.Earliest(next, operatorsNext)
 	switch {
-	case decision.Why != "":
-		return w.GiveUp(decision.Why), now
+	case why != "":
+		return GaveUp(w.Elapsed(), why), now
 	case w.unlimited || w.deadline.IsZero():
-		return nil, decision.Next
+		return nil, next
 	case !now.Before(w.deadline):
-		return &Failure{Kind: ErrTimedOut, Why: fmt.Sprintf("timed out after %s", w.options.Timeout)}, now
+		return TimedOut(w.options.Timeout), now
 	}
-	return nil, verdict.Earliest(decision.Next, w.deadline)
+	return nil, verdict.Earliest(next, w.deadline)
 }
 
 // look judges the cache, and reports whether that meets the goal, and whether it has yet to be confirmed. Confirming
