@@ -42,7 +42,7 @@ type Scope struct {
 
 func (s Scope) many() bool { return s.Name == "" && s.Selector == nil }
 
-// Listener hears of changes as they are applied. Any field may be nil.
+// Listener hears of changes as they are applied. Any field but Root may be nil.
 type Listener struct {
 	// Root is called for an object of the Root resource. Once it is gone, object is nil.
 	Root func(record *verdict.Controller, object metav1.Object)
@@ -158,7 +158,7 @@ func (c *Cache) Below(root *verdict.Controller, withPods bool) verdict.Snapshot 
 }
 
 func (c *Cache) withMemory(snapshot verdict.Snapshot) verdict.Snapshot {
-	snapshot.Crashes, snapshot.Unread = c.conn.crashes.all(), c.skipped
+	snapshot.Crashes, snapshot.Unread = c.conn.Crashes(), c.skipped
 	now := time.Now()
 	if there := c.conn.ServerTime(now); !there.IsZero() {
 		snapshot.ClusterAhead = there.Sub(now)

@@ -10,6 +10,7 @@ import (
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/conn"
 	"github.com/allpods/allpods/internal/health"
+	"github.com/allpods/allpods/internal/verdict"
 )
 
 // Cluster is the inside of a kube.Cluster: a connection, and what all its waits share. It is safe for concurrent use.
@@ -26,7 +27,9 @@ type Cluster struct {
 	// The rest is what the connection has seen: see memory.go.
 	targets   *lru.Cache
 	labelSets *cache.LRUExpireCache
-	crashes   crashLog
+	// crashes is replaced and never changed, so readers share it.
+	crashes   []*verdict.Crash
+	crashesMu sync.Mutex
 }
 
 // Handle lets kube.Cluster carry a [Cluster] out of sight: embedded, it adds no exported name.

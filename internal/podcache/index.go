@@ -65,7 +65,7 @@ func MakerOf(namespace string, owner verdict.Owner) types.NamespacedName {
 func (x *index) family(namespace string, owner verdict.Owner) *family {
 	f := x.families[owner.UID]
 	if f == nil {
-		f = &family{maker: MakerOf(namespace, owner)}
+		f = &family{pods: map[types.UID]*verdict.Pod{}, controllers: map[types.UID]*verdict.Controller{}, maker: MakerOf(namespace, owner)}
 		x.families[owner.UID] = f
 		x.byMaker[f.maker] = append(x.byMaker[f.maker], owner.UID)
 	}
@@ -80,9 +80,6 @@ func (x *index) putPod(pod *verdict.Pod) {
 	}
 	for _, owner := range pod.AllOwners() {
 		f := x.family(pod.Namespace, owner)
-		if f.pods == nil {
-			f.pods = map[types.UID]*verdict.Pod{}
-		}
 		if previous := f.pods[pod.UID]; previous != nil {
 			f.tally.add(previous, -1)
 		}
@@ -109,11 +106,7 @@ func (x *index) putController(c *verdict.Controller) {
 		x.leaveFamilies(previous)
 	}
 	for _, owner := range c.AllOwners() {
-		f := x.family(c.Namespace, owner)
-		if f.controllers == nil {
-			f.controllers = map[types.UID]*verdict.Controller{}
-		}
-		f.controllers[c.UID] = c
+		x.family(c.Namespace, owner).controllers[c.UID] = c
 	}
 	x.controllersByUID[c.UID] = c
 	x.prune(c.UID)

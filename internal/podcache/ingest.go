@@ -40,7 +40,7 @@ func (c *Cache) put(ctx context.Context, f *feed, object metav1.Object) {
 		if object.GetName() == c.scope.Name && cmp.Or(c.scope.UID, uid) == uid {
 			c.podLabels = podLabelsOf(object)
 		}
-		c.tellRoot(record, object)
+		c.listener.Root(record, object)
 	}
 	if previous != nil && !previous.SameOwners(record.Owners) {
 		c.tellOwners(previous.Owners, record.Namespace, previous.PodLabels, nil)
@@ -173,13 +173,7 @@ func (c *Cache) remove(f *feed, uid types.UID) {
 		c.putController(&gone)
 	}
 	if f == c.root {
-		c.tellRoot(&gone, nil)
-	}
-}
-
-func (c *Cache) tellRoot(record *verdict.Controller, object metav1.Object) {
-	if c.listener.Root != nil {
-		c.listener.Root(record, object)
+		c.listener.Root(&gone, nil)
 	}
 }
 

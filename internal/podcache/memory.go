@@ -3,8 +3,6 @@ package podcache
 import (
 	"math"
 	"slices"
-	"strings"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -72,9 +70,6 @@ func (c *Cluster) NotePod(pod *corev1.Pod) *verdict.Crash {
 	return c.noteCrash(pod)
 }
 
-// Crashes returns the latest crash of each pod, from old to new. The slice must not be changed.
-func (c *Cluster) Crashes() []*verdict.Crash { return c.crashes.all() }
-
 type labelSet struct{ namespace, labels string }
 
 func (c *Cluster) noteLabels(namespace string, podLabels map[string]string) {
@@ -90,25 +85,16 @@ func (c *Cluster) HasMatched(namespace string, selector labels.Selector) bool {
 		if namespace != "" && seen.namespace != namespace {
 			return false
 		}
-		set := labels.Set{}
-		for pair := range strings.SplitSeq(seen.labels, ",") {
-			name, value, _ := strings.Cut(pair, "=")
-			set[name] = value
-		}
+		set, _ := labels.ConvertSelectorToLabelsMap(seen.labels) // the API server has validated them
 		return selector.Matches(set)
 	})
 }
 
-// crashLog holds the latest crash of each pod, from old to new. The slice is replaced and never changed, so readers share it.
-type crashLog struct {
-	mu      sync.Mutex
-	crashes []*verdict.Crash
-}
-
-func (l *crashLog) all() []*verdict.Crash {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.crashes
+// Crashes returns the latest crash of each pod, from old to new. The slice must not be changed.
+func (c *Cluster) Crashes() []*verdict.Crash {
+	c.crashesMu.Lock()
+	defer c.crashesMu.Unlock()
+	return c.crashes
 }
 
 func (c *Cluster) noteCrash(pod *corev1.Pod) *verdict.Crash {
@@ -116,21 +102,20 @@ func (c *Cluster) noteCrash(pod *corev1.Pod) *verdict.Crash {
 	if crash == nil && !recovered {
 		return nil
 	}
-	log := &c.crashes
-	log.mu.Lock()
-	defer log.mu.Unlock()
-	i := slices.IndexFunc(log.crashes, func(known *verdict.Crash) bool { return known.UID == pod.UID })
-	if i < 0 && recovered || i >= 0 && !recovered && !crash.Follows(log.crashes[i]) {
+	c.crashesMu.Lock()
+	defer c.crashesMu.Unlock()
+	i := slices.IndexFunc(c.crashes, func(known *verdict.Crash) bool { return known.UID == pod.UID })
+	if i < 0 && recovered || i >= 0 && !recovered && !crash.Follows(c.crashes[i]) {
 		return nil
 	}
 	if i >= 0 && crash != nil {
-		crash.Log.Store(log.crashes[i].Log.Load()) // until its own has come
+		crash.Log.Store(c.crashes[i].Log.Load()) // until its own has come
 	}
-	crashes := slices.DeleteFunc(slices.Clone(log.crashes), func(known *verdict.Crash) bool { return known.UID == pod.UID })
+	crashes := slices.DeleteFunc(slices.Clone(c.crashes), func(known *verdict.Crash) bool { return known.UID == pod.UID })
 	if crash != nil {
 		crashes = append(crashes, crash)
 		slices.SortStableFunc(crashes, func(a, b *verdict.Crash) int { return a.Ended.Compare(b.Ended) })
 	}
-	log.crashes = crashes[max(0, len(crashes)-maxCrashes):]
+	c.crashes = crashes[max(0, len(crashes)-maxCrashes):]
 	return crash
 }

@@ -15,18 +15,15 @@ import (
 	"github.com/allpods/allpods/internal/verdict"
 )
 
-// Load reads everything afresh, the pods after the controllers. It reports false if it had to read
+// Load fills a new Cache, the pods after the controllers. It reports false if it had to read
 // some controller later, so that the pods may be the older.
 func (c *Cache) Load(ctx context.Context) (podsLast bool, err error) {
 	if c.root != nil {
-		first := c.root.version == ""
 		if err := c.reread(ctx, c.root); err != nil {
 			return false, err
 		}
-		if first {
-			for _, f := range c.lesserFeeds() {
-				f.labels = c.podLabels
-			}
+		for _, f := range c.lesserFeeds() {
+			f.labels = c.podLabels
 		}
 	}
 	lesser := c.lesserFeeds()
@@ -49,31 +46,25 @@ func (c *Cache) vouched() bool {
 	return c.scope.Root == conn.Deployments && !c.scope.many() && c.Broken() == nil
 }
 
-// ReadPods reads the pods afresh.
-func (c *Cache) ReadPods(ctx context.Context) error {
-	if c.pods == nil {
-		return nil
-	}
-	if err := c.reread(ctx, c.pods); err != nil {
-		return err
-	}
-	return c.follow(ctx)
-}
+// Part says what [Cache.Read] reads.
+type Part int
 
-// Reread says which controllers [Cache.ReadControllers] reads.
-type Reread int
-
-// The choices of controllers.
+// The parts of a cache.
 const (
-	All       Reread = iota
-	Unvouched        // leaves out those that the root's status stands for
-	Unguarded        // leaves out a custom root, which a guard gets by [Cache.Mark]
+	Pods Part = iota
+	Controllers
+	Unvouched // the controllers, without those that the root's status stands for
+	Unguarded // the controllers, without a custom root, which a guard gets by [Cache.Mark]
 )
 
-// ReadControllers reads controllers afresh.
-func (c *Cache) ReadControllers(ctx context.Context, which Reread) error {
+// Read reads a part of the cache afresh.
+func (c *Cache) Read(ctx context.Context, which Part) error {
 	feeds := c.ownerFeeds()
 	switch {
+	case which == Pods && c.pods == nil:
+		return nil
+	case which == Pods:
+		feeds = []*feed{c.pods}
 	case which == Unvouched && c.vouched():
 		feeds = []*feed{c.root}
 	case which == Unguarded:
@@ -117,12 +108,7 @@ func listAll(ctx context.Context, feeds []*feed, limit int64) ([]*listing, []err
 	listings, errs := make([]*listing, len(feeds)), make([]error, len(feeds))
 	var lists sync.WaitGroup
 	for i, f := range feeds {
-		read := func() { listings[i], errs[i] = f.list(ctx, limit) }
-		if i == len(feeds)-1 {
-			read()
-		} else {
-			lists.Go(read)
-		}
+		lists.Go(func() { listings[i], errs[i] = f.list(ctx, limit) })
 	}
 	lists.Wait()
 	return listings, errs

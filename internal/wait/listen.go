@@ -99,13 +99,13 @@ func (s *Session) read(do func(context.Context) error) error {
 	return nil
 }
 
-func (s *Session) reread(which podcache.Reread) error {
-	return s.read(func(ctx context.Context) error { return s.cache.ReadControllers(ctx, which) })
+func (s *Session) reread(which podcache.Part) error {
+	return s.read(func(ctx context.Context) error { return s.cache.Read(ctx, which) })
 }
 
 func (w *loop) readAll() error {
 	w.proof = nil
-	if err := w.readControllers(podcache.All); err != nil {
+	if err := w.readControllers(podcache.Controllers); err != nil {
 		return err
 	}
 	w.podsFresh = true
@@ -113,7 +113,7 @@ func (w *loop) readAll() error {
 }
 
 // readControllers brings the controllers up to the present. Under a Guard nothing vouches for them.
-func (w *loop) readControllers(which podcache.Reread) error {
+func (w *loop) readControllers(which podcache.Part) error {
 	if w.guard == nil {
 		return w.reread(which)
 	}
@@ -126,7 +126,7 @@ func (w *loop) readControllers(which podcache.Reread) error {
 // readPods brings the pods up to the present.
 func (w *loop) readPods() error {
 	if w.guard == nil {
-		return w.read(w.cache.ReadPods)
+		return w.reread(podcache.Pods)
 	}
 	return w.awaitWatch(true)
 }
