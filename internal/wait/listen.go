@@ -32,9 +32,7 @@ func (w *loop) sleep(until time.Time) error {
 	var due <-chan time.Time
 	until = verdict.Earliest(until, w.state.ChangesAt)
 	if !until.IsZero() {
-		timer := time.NewTimer(time.Until(until))
-		defer timer.Stop()
-		due = timer.C
+		due = time.After(time.Until(until))
 	}
 	select {
 	case <-w.ctx.Done():
@@ -63,13 +61,11 @@ func (w *loop) batch(end time.Time) error {
 	if len(w.state.Pods) < largeWorkload || !w.scope.Root.Typed {
 		return nil
 	}
-	timer := time.NewTimer(time.Until(end))
-	defer timer.Stop()
+	ctx, cancel := context.WithDeadline(w.ctx, end)
+	defer cancel()
 	for w.cache.Tally(w.root.UID).RulesOut(w.state.Desired, w.state.Spare) {
 		select {
-		case <-w.ctx.Done():
-			return nil
-		case <-timer.C:
+		case <-ctx.Done():
 			return nil
 		case update := <-w.cache.Updates():
 			if err := w.apply(update); err != nil {
@@ -140,16 +136,14 @@ func (w *loop) awaitWatch(ofPods bool) error {
 		caughtUp, resume, err = w.cache.Mark(ctx, ofPods)
 		return err
 	})
-	nudge, tooLate := time.NewTimer(nudgeAfter), time.NewTimer(maxLag)
-	defer nudge.Stop()
-	defer tooLate.Stop()
+	nudge, tooLate := time.After(nudgeAfter), time.After(maxLag)
 	for err == nil && !caughtUp() {
 		select {
 		case <-w.ctx.Done():
 			err = w.cannotObserve(context.Cause(w.ctx))
-		case <-tooLate.C:
+		case <-tooLate:
 			err = w.cannotObserve(ErrGap)
-		case <-nudge.C:
+		case <-nudge:
 			resume()
 		case update := <-w.cache.Updates():
 			if err = w.apply(update); err == nil {

@@ -12,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
@@ -58,11 +57,8 @@ func (s *Session) passedRecord() *verdict.Controller {
 	if s.passed == nil || s.scope.Root.Typed || s.scope.ObjectOnly {
 		return nil
 	}
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(s.passed)
-	if err != nil {
-		return nil
-	}
-	return verdict.NewCustomController(&unstructured.Unstructured{Object: content}, verdict.CustomKind{Rule: s.conn.Rule(s.scope.Root.GroupKind())})
+	object := &unstructured.Unstructured{Object: contentOf(s.passed)}
+	return verdict.NewCustomController(object, verdict.CustomKind{Rule: s.conn.Rule(s.scope.Root.GroupKind())})
 }
 
 // checkCluster returns an error if an object that is not here was never here.

@@ -121,15 +121,15 @@ func (s *Session) operatorFaults(state verdict.State) []workload.Cause {
 			faults = append(faults, fault)
 		}
 	}
+	if len(faults) > 0 {
+		return faults
+	}
 	for _, problem := range state.Problems {
-		if len(faults) > 0 {
-			break
-		}
 		if fault, found := diagnosis.WebhookFault(s.ctx, s.conn, problem.Message); found {
-			faults = append(faults, fault)
+			return []workload.Cause{fault}
 		}
 	}
-	return faults
+	return nil
 }
 
 func (s *Session) faultOf(operator verdict.State) (workload.Cause, bool) {

@@ -42,8 +42,6 @@ func newReporter(cluster *podcache.Cluster, target conn.Address, options Options
 	return r
 }
 
-func (r *reporter) close() { r.detach() }
-
 func (r *reporter) observe(state workload.State, objectOnly bool) {
 	shown := fingerprint(state)
 	if shown == r.shown || objectOnly {
