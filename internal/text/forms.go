@@ -94,13 +94,17 @@ func (f form) find(line string, offset int) []span {
 	return spans
 }
 
-// passwordsInURLs returns them without their users, and unescaped, as a program that has parsed the URL would print them.
-func passwordsInURLs(s string) []string {
-	var passwords []string
+// credentialsInside returns the parts of s that are credentials by their form. A URL's password also comes without
+// its user, and unescaped, as a program that has parsed the URL would print it.
+func credentialsInside(s string) []string {
+	var parts []string
 	for _, found := range userInfo.find(s, 0) {
 		_, password, _ := strings.Cut(s[found.start:found.end], ":")
 		unescaped, _ := url.PathUnescape(password) // empty if it was never escaped
-		passwords = append(passwords, password, unescaped)
+		parts = append(parts, password, unescaped)
 	}
-	return passwords
+	for _, found := range findByForm(s) {
+		parts = append(parts, s[found.start:found.end])
+	}
+	return parts
 }

@@ -6,11 +6,8 @@ import (
 	"unicode"
 )
 
-var (
-	// ansi matches CSI sequences, terminated string sequences such as OSC, and the short escapes.
-	ansi       = regexp.MustCompile(`(?:\x1b\[|\x{9b})[0-?]*[ -/]*[@-~]|\x1b[\]PX^_][^\a\x1b\n]*(?:\a|\x1b\\)|\x1b[ -/]*[0-~]`)
-	lineBreaks = regexp.MustCompile(`\n+`)
-)
+// ansi matches CSI sequences, terminated string sequences such as OSC, and the short escapes.
+var ansi = regexp.MustCompile(`(?:\x1b\[|\x{9b})[0-?]*[ -/]*[@-~]|\x1b[\]PX^_][^\a\x1b\n]*(?:\a|\x1b\\)|\x1b[ -/]*[0-~]`)
 
 // commands match, in two groups, text that some program would obey. A space between the groups disarms it.
 // GitLab's section markers need a carriage return and an escape, which never get this far.
@@ -43,11 +40,8 @@ func Path(s string) string {
 }
 
 func oneLine(s string) string {
-	s = strings.Trim(s, "\n")
-	if strings.Contains(s, "\n") {
-		s = lineBreaks.ReplaceAllString(s, " ")
-	}
-	return disarm(s)
+	lines := strings.FieldsFunc(s, func(r rune) bool { return r == '\n' })
+	return disarm(strings.Join(lines, " "))
 }
 
 func printable(s string) string {

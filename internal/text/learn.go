@@ -5,15 +5,14 @@ package text
 import (
 	"encoding/base64"
 	"encoding/json"
-	"maps"
 	"reflect"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 var (
@@ -65,10 +64,7 @@ func ConcealObject(object any) {
 // credentialsOf returns those parts of a hidden value that are taken for credentials.
 func credentialsOf(name, value string, why secrecy) []string {
 	value = strings.Trim(value, `"'`)
-	parts := passwordsInURLs(value)
-	for _, found := range findByForm(value) {
-		parts = append(parts, value[found.start:found.end])
-	}
+	parts := credentialsInside(value)
 	mayBeToken := why >= private || why == inCommand && !madeOfWords(value)
 	isToken := mayBeToken && tokenShape.MatchString(value) && looksRandom(value) && !namesSetting(name)
 	if !isToken && (why != credential || isLikelyReference(name, value)) {
@@ -90,22 +86,18 @@ func isLikelyReference(name, value string) bool {
 
 // hiddenValues returns what pick takes from the values that MaskObject hides, but none that it shows in another place.
 func hiddenValues(object map[string]any, pick func(name, value string, why secrecy) []string) []string {
-	picked := map[string]bool{}
+	picked := sets.New[string]()
 	masked := walker{func(name, value string, why secrecy) string {
-		for _, part := range pick(name, value, why) {
-			picked[part] = true
-		}
+		picked.Insert(pick(name, value, why)...)
 		return Masked
 	}}.object(object)
 	delete(masked, "status") // it may quote the very values
 	shown, _ := json.Marshal(masked)
 	for whole := range strings.SplitSeq(string(shown), `"`) {
-		delete(picked, whole)
-		for part := range strings.FieldsFuncSeq(whole, func(r rune) bool { return r == ':' || r == '/' }) {
-			delete(picked, part)
-		}
+		picked.Delete(whole)
+		picked.Delete(strings.FieldsFunc(whole, func(r rune) bool { return r == ':' || r == '/' })...)
 	}
-	return slices.Collect(maps.Keys(picked))
+	return picked.UnsortedList()
 }
 
 // MaskValuesOf masks, in one message about object, the values that [MaskPrivate] masks in the object itself.

@@ -163,19 +163,19 @@ func (at place) enter(field string, fields map[string]any) place {
 		in.field, in.secrecy = "name", freeText
 	case isMap && (field == "valueFrom" || last == "ref"):
 		in.secrecy = freeText
-	case name != "" && valueFields[field] && (at.secrecy == private || namesCredential(name)):
+	case name != "" && valueFields.Has(field) && (at.secrecy == private || namesCredential(name)):
 		in.field = name // {name: password, value: x} is password: x
 		if namesCredential(name) {
 			in.secrecy = credential
 		}
-	case namesCredential(field) && !systemFields[field]:
+	case namesCredential(field) && !systemFields.Has(field):
 		in.secrecy = credential
 	case at.secrecy == private:
 		if field == "name" && (fields["value"] != nil || fields["valueFrom"] != nil || len(fields) == 1) {
 			in.secrecy = freeText
 		}
 	case at.secrecy == credential:
-		if referenceWords[last] && !isMap {
+		if referenceWords.Has(last) && !isMap {
 			in.secrecy = freeText
 		}
 	case copies.MatchString(field) && at.field == "annotations", valueLists.MatchString(field) && !labelMaps.MatchString(at.field):
@@ -236,11 +236,11 @@ func (at place) holdsName(s string) bool {
 		return labelShape.MatchString(s)
 	case !nameShape.MatchString(s) || at.parent == "annotations" && looksRandom(s):
 		return false
-	case nameFields[last] || systemFields[at.field]:
+	case nameFields.Has(last) || systemFields.Has(at.field):
 		// Kubernetes' generated names look random too, but are in lower case.
 		return s == strings.ToLower(s) || at.field == "kind" || madeOfWords(s)
 	}
-	return (wordFields[last] || last == "path") && !looksRandom(s)
+	return (wordFields.Has(last) || last == "path") && !looksRandom(s)
 }
 
 // url keeps the scheme and host of a URL, and its path if that is plain. It hides any other text.

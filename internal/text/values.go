@@ -62,10 +62,7 @@ type valueSet struct {
 // A large value is a file, which nobody puts in a URL or encodes line by line: it gets fewer spellings.
 func (v *valueSet) add(value string) {
 	v.addEncoded(value)
-	parts := passwordsInURLs(value)
-	for _, found := range findByForm(value) {
-		parts = append(parts, value[found.start:found.end])
-	}
+	parts := credentialsInside(value)
 	lines := strings.FieldsFunc(value, func(r rune) bool { return r == '\n' || r == '\r' })
 	if len(value) > largeValue {
 		v.store(jsonQuoted(value), exactly)

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 var (
@@ -32,13 +34,7 @@ var (
 	ordinaryRun = regexp.MustCompile(`^(?:\d{1,15}[A-Za-z]{0,2}|v\d+(?:alpha|beta)\d+|[A-Z]{1,15}|[a-z]{0,15}(?:[A-Z]{1,5}[a-z]{2,14}|At|By|Do|If|In|Is|No|Of|On|Or|To|Up)*[A-Z]{0,4})$`)
 )
 
-func wordSet(words string) map[string]bool {
-	set := map[string]bool{}
-	for word := range strings.FieldsSeq(words) {
-		set[word] = true
-	}
-	return set
-}
+func wordSet(words string) sets.Set[string] { return sets.New(strings.Fields(words)...) }
 
 // wordsOf splits the name of a field, flag or variable: DB_PASSWORD, dbPassword and --db-password give the same.
 func wordsOf(name string) []string {
@@ -59,19 +55,19 @@ func lastWord(name string) string {
 
 // namesCredential reports whether a field, flag or variable of that name holds a credential.
 func namesCredential(name string) bool {
-	return slices.ContainsFunc(wordsOf(name), credentialWords.MatchString) && !referenceWords[lastWord(name)]
+	return slices.ContainsFunc(wordsOf(name), credentialWords.MatchString) && !referenceWords.Has(lastWord(name))
 }
 
 func namesSetting(name string) bool {
 	last := lastWord(name)
-	return referenceWords[last] || settingWords[last]
+	return referenceWords.Has(last) || settingWords.Has(last)
 }
 
 // isCommonWord reports whether value is a word of everyday messages, or the first or last line of a PEM block.
 func isCommonWord(value string) bool {
 	value = strings.TrimSpace(value)
 	isArmor := strings.HasPrefix(value, "-----") && strings.HasSuffix(value, "-----") && strings.Count(value, "-----") == 2
-	return isArmor || commonWords[strings.ToLower(value)]
+	return isArmor || commonWords.Has(strings.ToLower(value))
 }
 
 // looksRandom reports whether s has a run of letters and digits that is no word and no number, as "hunter2" is not.
