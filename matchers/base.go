@@ -1,6 +1,7 @@
 package matchers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,8 +24,8 @@ type base struct {
 	ctx      context.Context
 	criteria verdict.Criteria
 
-	timeout, failFastAfter time.Duration
-	now, noFailFast        bool
+	timeout, failFastAfter, stableFor time.Duration
+	now, noFailFast                   bool
 	// allowNone lets a selector stand for no pods, though it has never matched one.
 	allowNone bool
 	// misuse is the first bad option. Options cannot return errors, so Match does.
@@ -52,12 +53,11 @@ type check struct {
 	alwaysWaits bool
 	// needsPods is set if it has no answer for an object whose pods cannot be found.
 	needsPods bool
-	// extra is time that the check needs beyond the default timeout.
-	extra time.Duration
 	// run returns nil for a match, an [*wait.Failure] for a mismatch, and any other error for a failure to observe.
 	run func(*wait.Session) error
 	// summary replaces "1 of 3 ready", and details adds lines. Either may be nil.
-	summary, details func() string
+	summary func(*wait.Session) string
+	details func() string
 	// detailsFirst puts those lines before the pods, where they are the cause.
 	detailsFirst bool
 }
@@ -75,14 +75,15 @@ func (b base) match(actual any, c check) (bool, error) {
 	return false, err
 }
 
-// notYet is the error of a match that had nothing to go by. It fails To and NotTo alike, and a later poll may do better.
+// notYet is the error of a match that had nothing to go by, or of a matcher that the user gave.
+// It fails To and NotTo alike, and a later poll may do better.
 type notYet struct{ error }
 
 func (e notYet) Unwrap() error { return e.error }
 
 // mayPass reports whether a later poll may do better.
 func mayPass(err error) bool {
-	return conn.Transient(err) || errors.As(err, new(innerError)) || errors.As(err, new(notYet)) || errors.Is(err, conn.ErrUnknownResource) ||
+	return conn.Transient(err) || errors.As(err, new(notYet)) || errors.Is(err, conn.ErrUnknownResource) ||
 		errors.Is(err, wait.ErrNoAnswer) || errors.Is(err, wait.ErrNeverSeen) || errors.Is(err, wait.ErrGap)
 }
 
@@ -90,7 +91,9 @@ func (b base) observe(actual any, c check, polled bool) (bool, error) {
 	if err := b.validate(); err != nil {
 		return false, err
 	}
-	ctx, cancel := b.context()
+	// A match ends with the context given to WithContext, and with the running test node.
+	node := current.Node()
+	ctx, cancel := conn.EndWith(cmp.Or(b.ctx, node.Context), node.Context)
 	defer cancel()
 	cluster := podcache.ClusterOf(b.cluster)
 	if b.cluster == nil {
@@ -98,7 +101,7 @@ func (b base) observe(actual any, c check, polled bool) (bool, error) {
 	}
 	once := b.now || polled && b.timeout == 0 && !c.alwaysWaits
 	session, err := wait.Open(ctx, cluster, actual, wait.Options{
-		Reach: c.reach, Criteria: b.criteria, Timeout: b.timeout, Extra: c.extra, Once: once, AllowNone: b.allowNone, Observer: current.Node().Observer,
+		Reach: c.reach, Criteria: b.criteria, Timeout: b.timeout, Extra: b.stableFor, Once: once, AllowNone: b.allowNone, Observer: node.Observer,
 	})
 	if err != nil {
 		return false, err
@@ -114,17 +117,8 @@ func (b base) observe(actual any, c check, polled bool) (bool, error) {
 		return false, err
 	}
 	if c.needsPods && session.State().PodsUnknown {
-		return false, fmt.Errorf("%s: %w", session.Address(), notYet{errors.New(verdict.NoPodsFound)})
+		return false, notYet{fmt.Errorf("%s: %s", session.Address(), verdict.NoPodsFound)}
 	}
 	b.messages.keep(actual, err == nil, c.word(session, failure))
 	return err == nil, nil
-}
-
-// context ends with the one given to WithContext, and with the running test node.
-func (b base) context() (context.Context, context.CancelFunc) {
-	node := current.Node().Context
-	if b.ctx == nil {
-		return context.WithCancel(node)
-	}
-	return conn.EndWith(b.ctx, node)
 }

@@ -23,11 +23,9 @@ func CompleteWithin(d time.Duration) CompleteMatcher {
 
 // Match blocks for the matcher's duration at most.
 func (m CompleteMatcher) Match(actual any) (bool, error) {
-	var session *wait.Session
 	return m.match(actual, check{
 		holds: "completed", fails: "did not complete", canGiveUp: true,
 		run: func(s *wait.Session) error {
-			session = s
 			goal := wait.Goal{Patience: m.patience(), Mode: wait.Seen}
 			switch kind := s.Address().Kind.GroupKind(); kind {
 			case conn.Jobs.GroupKind(), conn.Pods.GroupKind():
@@ -39,8 +37,8 @@ func (m CompleteMatcher) Match(actual any) (bool, error) {
 			}
 			return s.Until(goal)
 		},
-		summary: func() string {
-			state := session.State()
+		summary: func(s *wait.Session) string {
+			state := s.State()
 			if len(state.Pods) == 0 {
 				return "it has no pods"
 			}

@@ -1,7 +1,6 @@
 package matchers
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 
@@ -49,11 +48,11 @@ func (m ConditionMatcher) Match(actual any) (bool, error) {
 			// A condition of an older generation may still hold, so it is no evidence that it does not.
 			unknown := found == noStatus || strings.HasSuffix(found, stale) && underNegation()
 			if unknown && wait.IsFailure(err) {
-				return fmt.Errorf("%s: %w", s.Address(), notYet{errors.New(found)})
+				return notYet{fmt.Errorf("%s: %s", s.Address(), found)}
 			}
 			return err
 		},
-		summary: func() string { return found },
+		summary: func(*wait.Session) string { return found },
 	})
 }
 

@@ -25,11 +25,9 @@ func BeGoneWithin(d time.Duration) GoneMatcher {
 
 // Match blocks for the matcher's duration at most.
 func (m GoneMatcher) Match(actual any) (bool, error) {
-	var session *wait.Session
 	return m.match(actual, check{
 		reach: wait.AnyTarget, holds: "is gone", fails: "is not gone",
 		run: func(s *wait.Session) error {
-			session = s
 			if err := s.Unseen(); err != nil && s.Address().BySelector {
 				return err
 			} else if err != nil {
@@ -41,7 +39,7 @@ func (m GoneMatcher) Match(actual any) (bool, error) {
 				return s.Object() == nil && len(state.Pods) == 0 && idle, nil
 			}})
 		},
-		summary: func() string { return whatIsLeft(session) },
+		summary: whatIsLeft,
 	})
 }
 

@@ -42,11 +42,11 @@ func (m LiveMatcher) Match(actual any) (bool, error) {
 				return latest.matched && latest.err == nil, err
 			}})
 			if latest.err != nil && wait.IsFailure(err) {
-				return fmt.Errorf("%s: %w", s.Address(), innerError{latest.shownError(s.Passed() == nil)})
+				return fmt.Errorf("%s: %w", s.Address(), notYet{latest.shownError(s.Passed() == nil)})
 			}
 			return err
 		},
-		summary: func() string { return "" },
+		summary: func(*wait.Session) string { return "" },
 		details: func() string {
 			if latest.content == nil {
 				return ""

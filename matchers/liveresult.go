@@ -60,10 +60,7 @@ func (r liveResult) about(content map[string]any) string {
 	case err != nil: // a mask does not fit a field's type
 		object, _ = r.convert(r.content)
 	}
-	if r.matched {
-		return r.matcher.NegatedFailureMessage(object)
-	}
-	return r.matcher.FailureMessage(object)
+	return innerMessage(r.matcher, object, r.matched)
 }
 
 // words returns the matcher's error or message, fit to be shown.

@@ -88,7 +88,7 @@ func (m LoggedMatcher) Match(actual any) (bool, error) {
 	search := &logSearch{LoggedMatcher: m}
 	return m.match(actual, check{
 		holds: "has logged a match", fails: "has not logged a match", run: search.run, details: search.details,
-		summary: func() string {
+		summary: func(*wait.Session) string {
 			return fmt.Sprintf("found in %d of %s", len(search.with), text.Count(len(search.with)+len(search.without), "pod"))
 		},
 	})
@@ -151,7 +151,7 @@ func (l *logSearch) done(state workload.State) (bool, error) {
 		found, err := l.matches(log)
 		if err != nil {
 			text.ConcealObject(log.Pod) // the error may quote the log
-			return false, innerError{err}
+			return false, notYet{err}
 		}
 		if found && !l.inEveryPod {
 			l.with = []string{log.Pod.Name}
@@ -235,7 +235,7 @@ func (l *logSearch) details() string {
 	}
 	// Stock matchers word their messages from what they last matched.
 	_, _ = l.inner.Match(l.shown.text)
-	return words + "\n  " + text.Line("the end of "+l.shown.Name+":") + innerMessage(l.inner, end, l.shown.matched)
+	return words + "\n  " + text.Line("the end of "+l.shown.Name+":") + indented(innerMessage(l.inner, end, l.shown.matched))
 }
 
 // matchingLine returns the line with which the quoted log came to match, masked. It is empty if the log does not match, or

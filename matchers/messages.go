@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/onsi/gomega/types"
+
 	"github.com/allpods/allpods/internal/text"
 	"github.com/allpods/allpods/internal/wait"
 )
@@ -34,7 +36,7 @@ func (c check) word(session *wait.Session, failure *wait.Failure) string {
 	}
 	summary, details := state.Summary(), state.Details()
 	if c.summary != nil && state.Exists {
-		summary = c.summary()
+		summary = c.summary(session)
 	}
 	// Where there should have been no match, what matched is the cause.
 	if c.details != nil && (c.detailsFirst || failure == nil) {
@@ -68,6 +70,18 @@ func shortened(message string) string {
 
 func headline(format, subject, verdict, summary string) string {
 	return strings.TrimSpace(text.Line(fmt.Sprintf(format, subject, verdict, summary)))
+}
+
+// innerMessage returns what a matcher that the user gave says of a value, for a match or for a mismatch.
+func innerMessage(matcher types.GomegaMatcher, value any, matched bool) string {
+	if matched {
+		return matcher.NegatedFailureMessage(value)
+	}
+	return matcher.FailureMessage(value)
+}
+
+func indented(message string) string {
+	return strings.ReplaceAll("\n"+text.Block(message), "\n", "\n  ")
 }
 
 // FailureMessage returns what the latest match of actual found. It does not block.

@@ -1,7 +1,6 @@
 package matchers
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -24,20 +23,19 @@ func HaveNoRestarts() NoRestartsMatcher {
 // Match blocks only to read the pods.
 func (m NoRestartsMatcher) Match(actual any) (bool, error) {
 	var restarted []string
-	pods := 0
 	return m.match(actual, check{
 		holds: "has no restarts", fails: "is not free of restarts",
 		run: func(s *wait.Session) error {
 			return s.Until(wait.Goal{Mode: wait.Seen, Done: func(state workload.State) (bool, error) {
-				restarted, pods = restartsOf(s.State()), len(state.Pods)
-				if pods == 0 && len(restarted) == 0 {
-					return false, fmt.Errorf("%s: %w", s.Address(), notYet{errors.New("it has no pods to vouch for")})
+				restarted = restartsOf(s.State())
+				if len(state.Pods) == 0 && len(restarted) == 0 {
+					return false, notYet{fmt.Errorf("%s: it has no pods to vouch for", s.Address())}
 				}
 				return state.Exists && len(restarted) == 0, nil
 			}})
 		},
-		summary: func() string {
-			return fmt.Sprintf("%s in %s restarted", text.Count(len(restarted), "container"), text.Count(pods, "pod"))
+		summary: func(s *wait.Session) string {
+			return fmt.Sprintf("%s in %s restarted", text.Count(len(restarted), "container"), text.Count(len(s.State().Pods), "pod"))
 		},
 		detailsFirst: true,
 		details: func() string {

@@ -55,7 +55,7 @@ func (m ReadyPodsMatcher) Match(actual any) (bool, error) {
 				return matched && state.Exists, err
 			}})
 		},
-		summary: func() string { return fmt.Sprintf("%d ready%s", ready, m.exactly) },
+		summary: func(*wait.Session) string { return fmt.Sprintf("%d ready%s", ready, m.exactly) },
 		details: func() string {
 			if matched || m.exactly != "" {
 				return ""

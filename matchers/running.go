@@ -1,18 +1,13 @@
 package matchers
 
 import (
-	"errors"
-	"fmt"
 	"time"
 
 	"github.com/allpods/allpods/internal/wait"
 )
 
 // RunningMatcher is made by [BeRunningWithAllPods].
-type RunningMatcher struct {
-	base
-	stableFor time.Duration
-}
+type RunningMatcher struct{ base }
 
 // BeRunningWithAllPods succeeds when exactly the desired pods are there, all ready, of the newest revision and
 // not just restarted, and no terminating or surplus pod is left. It gives up early on a hopeless workload.
@@ -22,16 +17,8 @@ func BeRunningWithAllPods() RunningMatcher {
 
 // Match blocks as the package comment describes.
 func (m RunningMatcher) Match(actual any) (bool, error) {
-	if m.misuse == nil && m.stableFor > 0 {
-		switch {
-		case m.now:
-			m.misuse = errors.New(".Now() and .StableFor() contradict each other: use StayRunningFor")
-		case m.timeout != 0 && m.stableFor >= m.timeout:
-			m.misuse = fmt.Errorf(".StableFor(%s) cannot be met .Within(%s): allow more time", m.stableFor, m.timeout)
-		}
-	}
 	return m.match(actual, check{
-		holds: "is running with all pods", fails: "is not running with all pods", canGiveUp: true, extra: m.stableFor,
+		holds: "is running with all pods", fails: "is not running with all pods", canGiveUp: true,
 		run: func(s *wait.Session) error {
 			return s.UntilStable(wait.Goal{Done: wait.IsRunning, Patience: m.patience()}, m.stableFor)
 		},
@@ -75,6 +62,7 @@ func (m RunningMatcher) IgnoringTerminating() RunningMatcher {
 
 // StableFor passes only once the pods have gone d with no dip, restart or replacement. Each starts d again.
 func (m RunningMatcher) StableFor(d time.Duration) RunningMatcher {
-	m.base, m.stableFor = m.positive(".StableFor", d), d
+	m.stableFor = d
+	m.base = m.positive(".StableFor", d)
 	return m
 }

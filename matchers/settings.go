@@ -71,6 +71,10 @@ func (b base) validate() error {
 		return errors.New("a matcher must be made by its function, such as BeRunningWithAllPods()")
 	case b.misuse != nil:
 		return b.misuse
+	case b.now && b.stableFor > 0:
+		return errors.New(".Now() and .StableFor() contradict each other: use StayRunningFor")
+	case b.timeout != 0 && b.stableFor >= b.timeout:
+		return fmt.Errorf(".StableFor(%s) cannot be met .Within(%s): allow more time", b.stableFor, b.timeout)
 	case b.now && b.timeout != 0:
 		return errors.New(".Now() and .Within() contradict each other: keep one")
 	case b.noFailFast && b.failFastAfter != 0:
