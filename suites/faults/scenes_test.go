@@ -96,6 +96,7 @@ func newWidget(s *stage.Stage, name string) *unstructured.Unstructured {
 	widget := stage.Create(s, &unstructured.Unstructured{Object: map[string]any{
 		"apiVersion": "example.io/v1", "kind": "Widget", "metadata": map[string]any{"name": name}, "spec": map[string]any{"size": int64(1)},
 	}})
+	stage.Update(s, widget, func(live *unstructured.Unstructured) { live.Object["status"] = map[string]any{"size": int64(1)} }, "status")
 	stage.Create(s, stage.Owned(s, widget, fixture.ReplicaSet(name, 1)))
 	return widget
 }
