@@ -48,7 +48,7 @@ func (m ReadyPodsMatcher) Match(actual any) (bool, error) {
 		holds: "has the expected ready pods", fails: "does not have the expected ready pods", canGiveUp: true, needsPods: true,
 		run: func(s *wait.Session) error {
 			patience := m.patience()
-			patience.Spare, patience.Lenient = m.spare, true
+			patience.Spare, patience.BearEnded = m.spare, true
 			return s.Until(wait.Goal{Patience: patience, Done: func(state workload.State) (_ bool, err error) {
 				ready = steadyPods(state)
 				matched, err = m.accepts(ready)

@@ -60,7 +60,7 @@ func (c *Cluster) noteExisted(resource conn.Resource, record *verdict.Controller
 	}
 	target := conn.Address{Kind: resource.GroupKind().WithVersion(""), Namespace: record.Namespace, Name: record.Name}
 	if c.Recall(target).Root == nil {
-		c.Remember(target, Sighting{Root: record.Remains()})
+		c.Remember(target, Sighting{Root: record.Tombstone()})
 	}
 }
 

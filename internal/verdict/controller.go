@@ -77,8 +77,8 @@ func controllerOf(object metav1.Object, kind string, r rule, podLabels map[strin
 	}
 }
 
-// Remains returns the record that stands for c once it is gone, and that holds on to nothing of the object.
-func (c *Controller) Remains() *Controller {
+// Tombstone returns the record that stands for c once it is gone, and that holds on to nothing of the object.
+func (c *Controller) Tombstone() *Controller {
 	return &Controller{Kind: c.Kind, Namespace: c.Namespace, Name: c.Name, UID: c.UID, Selects: c.Selects, created: c.created, Gone: true}
 }
 

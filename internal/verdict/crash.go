@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"hash/maphash"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -13,17 +12,16 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/allpods/allpods/framework/workload"
-	"github.com/allpods/allpods/internal/text"
 )
 
-// Many operators delete a pod at its first crash, so that its replacement shows no restart. This file holds the
-// crashes that a connection has seen against the pods that run the same thing afterwards.
+// This file reads a crash out of a pod, as a record that can outlive the pod. An exit of a container that was told to
+// stop is no crash, nor is an eviction long after the start.
 
 const (
 	// shortLife is the age below which a pod's eviction suggests a loop.
 	shortLife = 2 * time.Minute
-	// crashEcho is how long after a crash a new pod is taken for the replacement.
-	crashEcho = 5 * time.Minute
+	// replacementWindow is how long after a crash a new pod is taken for the replacement.
+	replacementWindow = 5 * time.Minute
 	// successorTime is how long after a crash a replacement is awaited, where no count says that one is owed.
 	successorTime = time.Minute
 )
@@ -41,8 +39,8 @@ type Crash struct {
 	// Log is stored once it has been fetched, and may stay nil.
 	Log atomic.Pointer[CrashLog]
 
-	owner   Owner
-	program uint64
+	owner    Owner
+	specHash uint64
 	// window is how long a replacement must run to count.
 	window time.Duration
 }
@@ -55,12 +53,13 @@ type CrashLog struct {
 
 // CrashOf returns the crash that a state of a pod shows, or nil. recovered is set if the pod has got over its crashes.
 func CrashOf(pod *corev1.Pod, now time.Time) (crash *Crash, recovered bool) {
-	if crash = evictionOf(pod, now); crash == nil {
+	crash = evictionOf(pod, now)
+	if crash == nil {
 		crash, recovered = exitOf(pod, now)
 	}
 	if crash != nil {
 		crash.Namespace, crash.Pod, crash.UID, crash.Created = pod.Namespace, pod.Name, pod.UID, pod.CreationTimestamp.Time
-		crash.owner, crash.program = ownersOf(pod).Owner, programOf(pod)
+		crash.owner, crash.specHash = ownersOf(pod).Owner, specHashOf(pod)
 	}
 	return crash, recovered
 }
@@ -98,7 +97,8 @@ func exitOf(pod *corev1.Pod, now time.Time) (crash *Crash, recovered bool) {
 			continue
 		}
 		running := status.State.Running
-		if running != nil && now.Sub(running.StartedAt.Time) >= shortRun || role == initContainer && pod.Status.Phase == corev1.PodRunning {
+		hasLasted := running != nil && now.Sub(running.StartedAt.Time) >= shortRun
+		if hasLasted || role == initContainer && pod.Status.Phase == corev1.PodRunning {
 			recovered = true
 			continue
 		}
@@ -114,11 +114,11 @@ func exitOf(pod *corev1.Pod, now time.Time) (crash *Crash, recovered bool) {
 	return nil, recovered
 }
 
-// programOf stands for what a pod runs. It leaves out what admission makes different for each pod, such as volumes' names,
+// specHashOf stands for what a pod runs. It leaves out what admission makes different for each pod, such as volumes' names,
 // and the pod's own name.
-func programOf(pod *corev1.Pod) uint64 {
+func specHashOf(pod *corev1.Pod) uint64 {
 	var sum maphash.Hash
-	sum.SetSeed(basisSeed)
+	sum.SetSeed(hashSeed)
 	write := func(words ...string) {
 		for _, word := range words {
 			maphash.WriteComparable(&sum, strings.ReplaceAll(word, pod.Name, ""))
@@ -142,7 +142,7 @@ func programOf(pod *corev1.Pod) uint64 {
 	return sum.Sum64()
 }
 
-// Follows reports whether c is news after an earlier crash of the same pod. Watches show one crash many times, and not in one order.
+// Follows reports whether c is another crash than an earlier one of the same pod. Watches show one crash many times, and not in one order.
 func (c *Crash) Follows(earlier *Crash) bool {
 	return !c.Evicted && !earlier.Evicted && (c.Ended.After(earlier.Ended) || c.Cause.Restarts > earlier.Cause.Restarts)
 }
@@ -153,105 +153,4 @@ func (c *Crash) String() string {
 		return fmt.Sprintf("earlier, pod %s was Evicted: %s", c.Pod, c.Cause.Message)
 	}
 	return fmt.Sprintf("earlier, pod %s crashed: %s", c.Pod, c.Cause.Message)
-}
-
-// rememberCrashes finds the workload's own among the snapshot's crashes, and makes their replacements prove themselves.
-func (j *judgement) rememberCrashes(s Snapshot) {
-	crashes := j.ownCrashes(s)
-	evictions := slices.DeleteFunc(slices.Clone(crashes), func(c *Crash) bool { return !c.Evicted })
-	j.Crashes = slices.DeleteFunc(slices.Clone(crashes), func(c *Crash) bool { return c.Evicted })
-	// One round of evictions is a drained node. Only the next shows a loop.
-	if rounds(evictions) < 2 {
-		crashes = j.Crashes
-	}
-	if len(crashes) == 0 {
-		return
-	}
-	for _, pod := range j.members {
-		for _, crash := range slices.Backward(crashes) {
-			if pod.Standing == workload.Counted && crash.program == pod.record.program {
-				j.doubt(pod, crash, s)
-			}
-		}
-	}
-	latest := crashes[len(crashes)-1]
-	j.awaitSuccessor(latest, s)
-	j.loop = cause{latest.Cause, Crashing}
-	j.loop.Message, j.loop.Restarts = latest.String(), rounds(crashes)
-	if j.loop.Restarts > 1 {
-		j.loop.Message = fmt.Sprintf("%s in a row were lost; %s", text.Count(j.loop.Restarts, "pod"), strings.Replace(j.loop.Message, "earlier, ", "last, ", 1))
-	}
-	for _, crash := range crashes {
-		if log := crash.Log.Load(); log != nil && crash.program == latest.program {
-			j.loop.Log = log.Telling
-		}
-	}
-	// A failed pod that is still there speaks for itself.
-	shown := slices.ContainsFunc(j.members, func(m *member) bool { return m.UID == latest.UID && m.Standing == workload.Finished })
-	if !shown || j.loop.Restarts > 1 {
-		shownAs := cause{j.loop.Cause, Transient}
-		shownAs.Restarts = latest.Cause.Restarts
-		j.reasons = append(j.reasons, shownAs)
-	}
-}
-
-// ownCrashes returns, from old to new, the crashes of the workload's pods that are out of service. Once the workload
-// has all its pods and none runs what crashed, that crash has been mended.
-func (j *judgement) ownCrashes(s Snapshot) []*Crash {
-	if len(s.Crashes) == 0 {
-		return nil
-	}
-	// Names outlast a replacement, where UIDs do not.
-	names, serving, programs := map[[3]string]bool{}, map[types.UID]bool{}, map[uint64]bool{}
-	for _, c := range j.Controllers {
-		names[[3]string{c.Namespace, c.Kind, c.Name}] = true
-	}
-	for _, pod := range j.members {
-		names[[3]string{pod.Namespace, "Pod", pod.Name}] = true
-		if pod.occupies() {
-			serving[pod.UID], programs[pod.record.program] = true, true
-		}
-	}
-	complete := j.Missing == 0 && (len(serving) > 0 || !j.HasProblem(Hopeless))
-	return slices.DeleteFunc(slices.Clone(s.Crashes), func(c *Crash) bool {
-		own := names[[3]string{c.Namespace, c.owner.Kind, c.owner.Name}] || names[[3]string{c.Namespace, "Pod", c.Pod}] || s.Owned[c.owner.UID]
-		ofNamesake := s.Root != nil && c.Created.Unix() < s.Root.created
-		return !own || ofNamesake || serving[c.UID] || complete && !programs[c.program]
-	})
-}
-
-// doubt keeps a pod from counting until it has outlasted a crash of its forerunner.
-func (j *judgement) doubt(pod *member, crash *Crash, s Snapshot) {
-	started := time.Unix(pod.record.started, 0)
-	steadyAt := started.Add(crash.window + stampError - s.ClusterAhead)
-	isReplacement := !started.Before(crash.Ended.Truncate(time.Second)) && started.Sub(crash.Ended) < crashEcho
-	if !isReplacement || !s.Now.Before(steadyAt) {
-		return
-	}
-	pod.Standing, pod.steadyAt = workload.Unsteady, steadyAt
-	pod.blame(because(Transient, "Replacement", fmt.Sprintf("it takes the place of %s, and counts once it has run for %s", crash.Pod, crash.window)))
-}
-
-// awaitSuccessor keeps an object with no count from passing with one pod less, in the moment between a crash and the replacement.
-func (j *judgement) awaitSuccessor(crash *Crash, s Snapshot) {
-	due := crash.Ended.Add(successorTime - s.ClusterAhead)
-	follows := func(pod *member) bool {
-		return pod.UID == crash.UID || pod.occupies() && pod.record.started >= crash.Ended.Unix()
-	}
-	if j.CountIsPods && s.Now.Before(due) && !slices.ContainsFunc(j.members, follows) {
-		j.problem(nil, "Missing", "no pod has taken the place of %s", crash.Pod)
-		j.ChangesAt = due
-	}
-}
-
-// rounds returns the longest row of pods, among crashes from old to new, of which each was made after the last had ended.
-func rounds(crashes []*Crash) int {
-	var ended time.Time
-	count := 0
-	for _, crash := range crashes {
-		if !crash.Created.Before(ended) {
-			count, ended = count+1, crash.Ended.Truncate(time.Second)
-		}
-	}
-	return count
 }

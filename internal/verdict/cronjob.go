@@ -19,7 +19,7 @@ func (r *cronJob) assess(j *judgement, n *node) {
 	for _, child := range n.children {
 		if run, isJob := child.rule.(*job); !isJob || !run.finished() {
 			j.assess(child)
-		} else if j.enter(child) {
+		} else if j.register(child) {
 			j.expect(child, 0, occupied(child.pods))
 		}
 	}
@@ -28,6 +28,6 @@ func (r *cronJob) assess(j *judgement, n *node) {
 		j.whyZero = "no run is active; to wait for one to finish, use CompleteWithin"
 	}
 	if r.suspended {
-		j.reason(n, "Suspended", Held, "it is suspended")
+		j.explain(n, "Suspended", Held, "it is suspended")
 	}
 }

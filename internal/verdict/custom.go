@@ -48,15 +48,15 @@ func (r *custom) assess(j *judgement, n *node) {
 	healthy := r.judgeHealth(j, n)
 
 	before := j.Desired
-	var pools []pool
+	var sets []podSet
 	for _, child := range n.children {
-		pools = append(pools, childPool(child, j.assessChild(child, n.children)))
+		sets = append(sets, childPodSet(child, j.assessChild(child, n.children)))
 	}
-	j.descend(n)
+	j.assessOwnedByPods(n)
 	have := j.Desired - before + occupied(n.pods)
 	j.Desired = before
-	desired := r.desiredPods(j, n, have, append(pools, podPools(n.pods)...), healthy)
-	j.uncreated(n, j.expect(n, desired, have), "")
+	desired := r.desiredPods(j, n, have, append(sets, ownPodSets(n.pods)...), healthy)
+	j.explainMissing(n, j.expect(n, desired, have), "")
 
 	if !n.root {
 		return
@@ -67,7 +67,7 @@ func (r *custom) assess(j *judgement, n *node) {
 	looked := len(n.pods)+len(n.children) > 0 || j.hadPods || countKnown && (desired == 0 || n.Selects != nil)
 	j.PodsUnknown = !looked
 	if j.PodsUnknown && desired > 0 && healthy {
-		j.reason(n, "NoPods", Transient, "%s", NoPodsFound)
+		j.explain(n, "NoPods", Transient, "%s", NoPodsFound)
 	}
 }
 
@@ -83,7 +83,7 @@ func (r *custom) judgeHealth(j *judgement, n *node) bool {
 			outlook = Hopeless
 		}
 		j.Observed = j.Observed && veto.Reason != health.NotObserved
-		j.problems = append(j.problems, about(n, veto.Reason, outlook, "%s", veto.Message))
+		j.blockers = append(j.blockers, about(n, veto.Reason, outlook, "%s", veto.Message))
 	}
 	for _, veto := range r.unhealthy {
 		if j.Unhealthy == "" && !forgiven(veto) {
@@ -100,9 +100,9 @@ func (j *judgement) assessChild(child *node, siblings []*node) int {
 	if desired := j.Desired - before.Desired; desired > 0 || !isHistory(child, siblings) {
 		return desired
 	}
-	unseen := slices.DeleteFunc(slices.Clone(j.problems[len(before.problems):]), func(c cause) bool { return c.Reason != health.NotObserved })
-	j.problems = append(j.problems[:len(before.problems)], unseen...)
-	j.reasons, j.entered, j.Unhealthy, j.RevisionUnchecked = before.reasons, before.entered, before.Unhealthy, before.RevisionUnchecked
+	unseen := slices.DeleteFunc(slices.Clone(j.blockers[len(before.blockers):]), func(c cause) bool { return c.Reason != health.NotObserved })
+	j.blockers = append(j.blockers[:len(before.blockers)], unseen...)
+	j.explanations, j.active, j.Unhealthy, j.RevisionUnchecked = before.explanations, before.active, before.Unhealthy, before.RevisionUnchecked
 	return 0
 }
 
@@ -127,7 +127,7 @@ func isHistory(child *node, siblings []*node) bool {
 }
 
 // desiredPods turns the object's count into pods. have is what it and its children come to.
-func (r *custom) desiredPods(j *judgement, n *node, have int, pools []pool, healthy bool) int {
+func (r *custom) desiredPods(j *judgement, n *node, have int, sets []podSet, healthy bool) int {
 	replicas, reported := r.scale.Replicas, r.scale.Reported
 	if own := cmp.Or(replicas, r.pods); own != nil {
 		j.replicas(n, *own)
@@ -141,23 +141,23 @@ func (r *custom) desiredPods(j *judgement, n *node, have int, pools []pool, heal
 		return max(have+unreplaced(n.pods), ptr.Deref(reported, 0))
 	}
 	if reported != nil && (*reported > *replicas || *reported < *replicas-j.criteria.AllowUnready) {
-		j.problem(n, "Scaling", "it asks for %s and reports %d", text.Count(*replicas, "replica"), *reported)
+		j.block(n, "Scaling", "it asks for %s and reports %d", text.Count(*replicas, "replica"), *reported)
 		healthy = false
 	}
 	if n.root && j.criteria.PodCount != nil {
 		return max(have, *replicas) // the user has said what the count comes to
 	}
 	revisionsMayMix := r.hasRevisionRule || j.criteria.AnyRevision
-	reading := readCount(n.Name, pools, *replicas, r.scale.Selector, revisionsMayMix)
-	if reading.doubt != "" {
-		j.problem(n, "CountUnclear", "it asks for %s, and %s", text.Count(*replicas, "replica"), reading.doubt)
+	comparison := compareCount(n.Name, sets, *replicas, r.scale.Selector, revisionsMayMix)
+	if comparison.unclear != "" {
+		j.block(n, "CountUnclear", "it asks for %s, and %s", text.Count(*replicas, "replica"), comparison.unclear)
 	}
 	// Advice is for an object that says it is done. Any other could follow it to a pass while it is broken.
-	mayMisread := reading.doubt != "" || reading.lacking < 0 || reading.lacking > 0 && have >= *replicas
+	mayMisread := comparison.unclear != "" || comparison.lacking < 0 || comparison.lacking > 0 && have >= *replicas
 	if healthy && mayMisread {
-		j.reason(n, "CountUnclear", Transient, "if that is as it should be, say how many pods it is meant to have with KindRule.DesiredPods or .WithPodCount(n)")
+		j.explain(n, "CountUnclear", Transient, "if that is as it should be, say how many pods it is meant to have with KindRule.DesiredPods or .WithPodCount(n)")
 	}
-	return max(0, have+reading.lacking)
+	return max(0, have+comparison.lacking)
 }
 
 func (r *custom) markOutdated(j *judgement, n *node) (err error) {

@@ -16,20 +16,20 @@ import (
 
 // A custom object's replicas may be pods or groups, and it may run other things beside them. This file finds what they
 // count. Pods that run different things are never added up to reach the count, and the count must fit the largest
-// pool: a smaller one may fit by chance. Where that leaves two readings, the answer is a doubt, and no pass.
+// set: a smaller one may fit by chance. Where that leaves two readings, the answer is a doubt, and no pass.
 
-// pool is pods that are alike and have one parent: those of a child controller, or some that the object owns itself.
-type pool struct {
+// set is pods that are alike and have one parent: those of a child controller, or some that the object owns itself.
+type podSet struct {
 	kind, name string
 	// size is how many there should be, leaving out what those pods own in turn.
 	size int
 	pods []*member
-	// series are the pools that this one stands for, if they are alike and named as siblings.
-	series []pool
+	// siblings are the sets that this one stands for, if they are alike and named as siblings.
+	siblings []podSet
 }
 
-func childPool(child *node, desired int) pool {
-	p := pool{kind: child.Kind, name: child.Name, size: desired}
+func childPodSet(child *node, desired int) podSet {
+	p := podSet{kind: child.Kind, name: child.Name, size: desired}
 	var collect func(n *node)
 	collect = func(n *node) {
 		p.pods = append(p.pods, serving(n.pods)...)
@@ -54,18 +54,19 @@ func childPool(child *node, desired int) pool {
 	return p
 }
 
-func podPools(pods []*member) []pool {
-	var pools []pool
+func ownPodSets(pods []*member) []podSet {
+	var sets []podSet
 	for _, pod := range serving(pods) {
 		role := roleOf(pod)
-		i := slices.IndexFunc(pools, func(p pool) bool { return roleOf(p.pods[0]) == role })
+		i := slices.IndexFunc(sets, func(p podSet) bool { return roleOf(p.pods[0]) == role })
 		if i < 0 {
-			i, pools = len(pools), append(pools, pool{kind: "Pod", name: pod.Name})
+			i = len(sets)
+			sets = append(sets, podSet{kind: "Pod", name: pod.Name})
 		}
-		pools[i].size++
-		pools[i].pods = append(pools[i].pods, pod)
+		sets[i].size++
+		sets[i].pods = append(sets[i].pods, pod)
 	}
-	return pools
+	return sets
 }
 
 func serving(pods []*member) []*member {
@@ -88,7 +89,7 @@ func firstContainer(pod *member) corev1.Container {
 }
 
 // runsTheSame reports whether two children have one role. One program may play several, which a label then tells apart.
-func (p pool) runsTheSame(other pool) bool {
+func (p podSet) runsTheSame(other podSet) bool {
 	const component = "app.kubernetes.io/component"
 	if len(p.pods) == 0 || len(other.pods) == 0 {
 		return true // until its pods show otherwise
@@ -97,109 +98,109 @@ func (p pool) runsTheSame(other pool) bool {
 	return roleOf(a) == roleOf(b) && a.Object.Labels[component] == b.Object.Labels[component]
 }
 
-func (p pool) String() string {
+func (p podSet) String() string {
 	switch {
 	case p.kind == "Pod":
 		return fmt.Sprintf("%s like %s", text.Count(p.size, "pod"), p.name)
-	case p.series != nil:
-		return fmt.Sprintf("%s like %s", text.Count(len(p.series), p.kind), p.name)
+	case p.siblings != nil:
+		return fmt.Sprintf("%s like %s", text.Count(len(p.siblings), p.kind), p.name)
 	}
 	return fmt.Sprintf("%s %s with %s", p.kind, p.name, text.Count(p.size, "pod"))
 }
 
-// reading is how the pools compare with a count.
-type reading struct {
+// comparison is how the sets compare with a count.
+type comparison struct {
 	// lacking is how many more pods there should be. It is negative for a surplus.
 	lacking int
-	// doubt, if set, says why the count cannot be compared.
-	doubt string
+	// unclear, if set, says why the count cannot be compared.
+	unclear string
 }
 
-// readCount compares the pools of the object of that name with its replicas.
-func readCount(name string, pools []pool, replicas int, selector string, revisionsMayMix bool) reading {
+// compareCount compares the sets of the object of that name with its replicas.
+func compareCount(name string, sets []podSet, replicas int, selector string, revisionsMayMix bool) comparison {
 	// A child with the object's own name is what the count is of, if anything is.
-	pools = counted(pools, selector)
-	namesake := pool{size: replicas}
-	if i := slices.IndexFunc(pools, func(p pool) bool { return p.name == name && p.kind != "Pod" && p.kind != "Job" }); i >= 0 {
-		namesake = pools[i]
+	sets = countable(sets, selector)
+	namesake := podSet{size: replicas}
+	if i := slices.IndexFunc(sets, func(p podSet) bool { return p.name == name && p.kind != "Pod" && p.kind != "Job" }); i >= 0 {
+		namesake = sets[i]
 	}
-	pools = slices.DeleteFunc(joinSeries(pools, revisionsMayMix), func(p pool) bool {
-		chore := p.kind == "Job" && p.size == 1 && p.series == nil && p.name != name
+	sets = slices.DeleteFunc(joinSiblings(sets, revisionsMayMix), func(p podSet) bool {
+		chore := p.kind == "Job" && p.size == 1 && p.siblings == nil && p.name != name
 		return p.size == 0 || chore
 	})
-	if len(pools) == 0 {
-		return reading{lacking: replicas}
+	if len(sets) == 0 {
+		return comparison{lacking: replicas}
 	}
-	main := slices.MaxFunc(pools, func(a, b pool) int { return cmp.Compare(a.size, b.size) })
+	largest := slices.MaxFunc(sets, func(a, b podSet) int { return cmp.Compare(a.size, b.size) })
 	// Empty, and of the same kind as the largest, it is an old revision.
-	if namesake.size == 0 && namesake.kind == main.kind || main.isRevision() {
-		namesake = pool{size: replicas}
+	if namesake.size == 0 && namesake.kind == largest.kind || largest.isRevision() {
+		namesake = podSet{size: replicas}
 	}
 	switch {
 	case replicas == 0 && namesake.size == 0 && namesake.kind != "":
-		return reading{}
-	case main.size == replicas && namesake.size != replicas:
-		return reading{doubt: fmt.Sprintf("has %s, but also %s", main, namesake)}
+		return comparison{}
+	case largest.size == replicas && namesake.size != replicas:
+		return comparison{unclear: fmt.Sprintf("has %s, but also %s", largest, namesake)}
 	}
-	groups := len(main.series)
+	groups := len(largest.siblings)
 	switch {
-	case groups > 0 && main.size != replicas:
-		return reading{lacking: (replicas - groups) * main.series[0].size}.unlessRevisions(main, replicas)
-	case main.size != replicas:
-		return reading{lacking: replicas - main.size}
+	case groups > 0 && largest.size != replicas:
+		return comparison{lacking: (replicas - groups) * largest.siblings[0].size}.unlessRevisions(largest, replicas)
+	case largest.size != replicas:
+		return comparison{lacking: replicas - largest.size}
 	}
-	for _, other := range pools {
-		if other.name != main.name && other.kind == main.kind && other.size > 0 && other.runsTheSame(main) {
-			return reading{doubt: fmt.Sprintf("has both %s and %s, which run the same", main, other)}
+	for _, other := range sets {
+		if other.name != largest.name && other.kind == largest.kind && other.size > 0 && other.runsTheSame(largest) {
+			return comparison{unclear: fmt.Sprintf("has both %s and %s, which run the same", largest, other)}
 		}
 	}
 	leads := func(pod *member) bool {
 		return slices.ContainsFunc(pod.children, func(child *node) bool { return child.Kind != "Job" && !child.ended() })
 	}
-	if i := slices.IndexFunc(main.pods, func(pod *member) bool { return !leads(pod) }); i >= 0 && slices.ContainsFunc(main.pods, leads) {
-		return reading{doubt: fmt.Sprintf("pod %s owns no workers, as others of %s do", main.pods[i].Name, main)}
+	if i := slices.IndexFunc(largest.pods, func(pod *member) bool { return !leads(pod) }); i >= 0 && slices.ContainsFunc(largest.pods, leads) {
+		return comparison{unclear: fmt.Sprintf("pod %s owns no workers, as others of %s do", largest.pods[i].Name, largest)}
 	}
-	return reading{}
+	return comparison{}
 }
 
-// unlessRevisions doubts that a series is one of groups if it could as well be an old revision beside a new one.
-func (r reading) unlessRevisions(p pool, replicas int) reading {
-	size := p.series[0].size
+// unlessRevisions makes it unclear that siblings are groups if they could as well be an old revision beside a new one.
+func (r comparison) unlessRevisions(p podSet, replicas int) comparison {
+	size := p.siblings[0].size
 	rollsOut := p.kind == "Deployment" || size == replicas
-	if r.lacking == 0 && rollsOut && !numberedFromZero(p.series) {
-		r.doubt = fmt.Sprintf("has %s with %s each, which may be groups or revisions", p, text.Count(size, "pod"))
+	if r.lacking == 0 && rollsOut && !numberedFromZero(p.siblings) {
+		r.unclear = fmt.Sprintf("has %s with %s each, which may be groups or revisions", p, text.Count(size, "pod"))
 	}
 	return r
 }
 
-// counted leaves out the pools that the count is known not to be of.
-func counted(pools []pool, selector string) []pool {
-	keep := func(wanted func(pool) bool) {
-		if slices.ContainsFunc(pools, wanted) {
-			pools = slices.DeleteFunc(slices.Clone(pools), func(p pool) bool { return !wanted(p) })
+// countable leaves out the sets that the count is known not to be of.
+func countable(sets []podSet, selector string) []podSet {
+	keep := func(wanted func(podSet) bool) {
+		if slices.ContainsFunc(sets, wanted) {
+			sets = slices.DeleteFunc(slices.Clone(sets), func(p podSet) bool { return !wanted(p) })
 		}
 	}
 	if parsed, err := labels.Parse(selector); err == nil && !parsed.Empty() {
-		keep(func(p pool) bool {
+		keep(func(p podSet) bool {
 			return len(p.pods) == 0 && p.size > 0 || slices.ContainsFunc(p.pods, func(pod *member) bool { return parsed.Matches(labels.Set(pod.Object.Labels)) })
 		})
 	}
-	if slices.ContainsFunc(pools, func(p pool) bool { return p.kind != "DaemonSet" && p.size > 0 }) {
-		keep(func(p pool) bool { return p.kind != "DaemonSet" }) // its size is that of the cluster
+	if slices.ContainsFunc(sets, func(p podSet) bool { return p.kind != "DaemonSet" && p.size > 0 }) {
+		keep(func(p podSet) bool { return p.kind != "DaemonSet" }) // its size is that of the cluster
 	}
-	return pools
+	return sets
 }
 
-// joinSeries makes one pool of children that differ only in the last word of their names: "web-0", "web-1".
+// joinSiblings makes one set of children that differ only in the last word of their names: "web-0", "web-1".
 // ReplicaSets are revisions, so they are added up only if something else tells the old from the new.
-func joinSeries(pools []pool, revisionsMayMix bool) []pool {
-	var joined []pool
-	for _, p := range pools {
-		i := slices.IndexFunc(joined, func(first pool) bool {
-			return first.kind == p.kind && (p.isRevision() && revisionsMayMix || first.series != nil && first.series[0].isSiblingOf(p))
+func joinSiblings(sets []podSet, revisionsMayMix bool) []podSet {
+	var joined []podSet
+	for _, p := range sets {
+		i := slices.IndexFunc(joined, func(first podSet) bool {
+			return first.kind == p.kind && (p.isRevision() && revisionsMayMix || first.siblings != nil && first.siblings[0].isSiblingOf(p))
 		})
 		if p.kind != "Pod" && !p.isRevision() {
-			p.series = []pool{p}
+			p.siblings = []podSet{p}
 		}
 		if i < 0 {
 			joined = append(joined, p)
@@ -207,20 +208,20 @@ func joinSeries(pools []pool, revisionsMayMix bool) []pool {
 		}
 		joined[i].size += p.size
 		joined[i].pods = slices.Concat(joined[i].pods, p.pods)
-		joined[i].series = append(joined[i].series, p.series...)
+		joined[i].siblings = append(joined[i].siblings, p.siblings...)
 	}
 	for i, p := range joined {
-		// Only its number shows that a lone child is the first of a series.
-		if len(p.series) == 1 && !numberedFromZero(p.series) {
-			joined[i].series = nil
+		// Only its number shows that a lone child is the first of siblings.
+		if len(p.siblings) == 1 && !numberedFromZero(p.siblings) {
+			joined[i].siblings = nil
 		}
 	}
 	return joined
 }
 
-func (p pool) isRevision() bool { return p.kind == "ReplicaSet" || p.kind == "ReplicationController" }
+func (p podSet) isRevision() bool { return p.kind == "ReplicaSet" || p.kind == "ReplicationController" }
 
-func (p pool) isSiblingOf(other pool) bool {
+func (p podSet) isSiblingOf(other podSet) bool {
 	sameImage := len(p.pods) == 0 || len(other.pods) == 0 || firstContainer(p.pods[0]).Image == firstContainer(other.pods[0]).Image
 	return p.runsTheSame(other) && sameImage && p.size == other.size && stemOf(p.name) == stemOf(other.name)
 }
@@ -233,10 +234,10 @@ func stemOf(name string) string {
 	return name + "-"
 }
 
-func numberedFromZero(series []pool) bool {
-	for i := range series {
-		name := stemOf(series[0].name) + "-" + strconv.Itoa(i)
-		if !slices.ContainsFunc(series, func(p pool) bool { return p.name == name }) {
+func numberedFromZero(siblings []podSet) bool {
+	for i := range siblings {
+		name := stemOf(siblings[0].name) + "-" + strconv.Itoa(i)
+		if !slices.ContainsFunc(siblings, func(p podSet) bool { return p.name == name }) {
 			return false
 		}
 	}

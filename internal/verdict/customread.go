@@ -44,7 +44,7 @@ func NewCustomController(object *unstructured.Unstructured, kind CustomKind) *Co
 		asked := maps.Clone(object.Object)
 		delete(asked, "metadata")
 		delete(asked, "status")
-		c.version = strconv.FormatUint(maphash.String(basisSeed, fmt.Sprint(asked)), 16)
+		c.version = strconv.FormatUint(maphash.String(hashSeed, fmt.Sprint(asked)), 16)
 	}
 	return c
 }

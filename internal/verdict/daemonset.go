@@ -50,17 +50,17 @@ func (r *daemonSet) assess(j *judgement, n *node) {
 	down := min(r.misplaced, unready)
 	desired := r.eligible + down
 	if misplaced := r.misplaced - down; misplaced > 0 && occupied(n.pods) > desired {
-		j.problem(n, "Misscheduled", "%s on a node that is no longer eligible, after a new taint or label", text.Count(misplaced, "pod"))
+		j.block(n, "Misscheduled", "%s on a node that is no longer eligible, after a new taint or label", text.Count(misplaced, "pod"))
 	}
 	j.replicas(n, desired)
-	j.uncreated(n, j.expect(n, desired, occupied(n.pods)), "")
+	j.explainMissing(n, j.expect(n, desired, occupied(n.pods)), "")
 	if n.root {
 		j.whyZero = "no node is eligible: check its nodeSelector, affinity and tolerations"
 	}
 	if r.onDelete {
 		j.onDelete(n)
 	}
-	j.agree(n, r.eligible, r.counters)
+	j.checkCounters(n, r.eligible, r.counters)
 }
 
 // markOutdated finds the current revision hash without reading ControllerRevisions, which few Roles allow.

@@ -62,7 +62,7 @@ func (r *deployment) assess(j *judgement, n *node) {
 			j.assess(child)
 			continue
 		}
-		if !j.enter(child) {
+		if !j.register(child) {
 			continue
 		}
 		j.observed(child, set.observed)
@@ -73,36 +73,36 @@ func (r *deployment) assess(j *judgement, n *node) {
 				j.outdated(pod, oldRevision)
 			}
 		}
-		j.descend(child)
+		j.assessOwnedByPods(child)
 	}
 	missing := j.expect(n, r.desired, have)
 
 	switch {
 	case !observed:
 	case r.paused && newest == nil:
-		j.reason(n, "Paused", Held, "it is paused, and its newest template has not been rolled out")
+		j.explain(n, "Paused", Held, "it is paused, and its newest template has not been rolled out")
 	case r.paused:
-		j.reason(n, "Paused", Held, "it is paused")
+		j.explain(n, "Paused", Held, "it is paused")
 	}
 	if requested != r.desired && observed && have == r.desired {
-		j.problem(n, "Scaling", "its ReplicaSets still ask for %s, not %d", text.Count(requested, "pod"), r.desired)
+		j.block(n, "Scaling", "its ReplicaSets still ask for %s, not %d", text.Count(requested, "pod"), r.desired)
 	}
 	if newest == nil {
 		if r.refusal != "" {
-			j.reason(n, "FailedCreate", Stuck, "%s", r.refusal)
+			j.explain(n, "FailedCreate", Stuck, "%s", r.refusal)
 		}
 	} else {
 		set := newest.rule.(*replicaSet)
 		// During a rollout the old pods hide that the new ones are refused.
-		j.uncreated(newest, max(missing, set.desired-occupied(newest.pods)), set.refusal)
+		j.explainMissing(newest, max(missing, set.desired-occupied(newest.pods)), set.refusal)
 		if observed {
 			r.checkDeadline(j, n, newest)
 		}
 	}
 
-	j.agree(n, r.desired, r.counters)
+	j.checkCounters(n, r.desired, r.counters)
 	if r.updated < r.desired-j.criteria.AllowUnready && !j.criteria.AnyRevision {
-		j.behind = append(j.behind, about(n, "StatusBehind", Transient, "its status reports %d of %d updated", r.updated, r.desired))
+		j.staleCounters = append(j.staleCounters, about(n, "StatusBehind", Transient, "its status reports %d of %d updated", r.updated, r.desired))
 	}
 }
 
@@ -130,6 +130,6 @@ func (r *deployment) checkDeadline(j *judgement, n, newest *node) {
 	}
 	short := newest.rule.(*replicaSet).desired - CountFunc(newest.pods, func(pod *member) bool { return pod.Ready })
 	if short > j.criteria.AllowUnready {
-		j.reason(n, deadlineExceeded, Hopeless, "%s", r.stalled)
+		j.explain(n, deadlineExceeded, Hopeless, "%s", r.stalled)
 	}
 }

@@ -37,7 +37,8 @@ func oldImage(pod *corev1.Pod) string {
 		// Before Kubernetes 1.33 a pod has no generation, and only the time shows that there was an edit.
 		wasEdited := pod.Generation > 1 && !wasResizedOrDebugged(pod) || edited.After(pod.CreationTimestamp.Time)
 		// To change its image a container is restarted.
-		if wasEdited && (status.RestartCount == 0 && !started.After(edited) || started.Before(edited)) {
+		predatesEdit := started.Before(edited) || status.RestartCount == 0 && started.Equal(edited)
+		if wasEdited && predatesEdit {
 			return fmt.Sprintf("container %q still runs image %q, not %q", status.Name, status.Image, image)
 		}
 	}

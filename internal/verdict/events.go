@@ -66,8 +66,8 @@ func LastSeen(event *corev1.Event) time.Time {
 	return cmp.Or(event.LastTimestamp.Time, event.EventTime.Time, event.CreationTimestamp.Time)
 }
 
-// news words the newest warning of each reason, unless said holds its message already.
-func news(events []*corev1.Event, said string, wanted func(*corev1.Event) bool) []string {
+// newWarnings words the newest warning of each reason, unless said holds its message already.
+func newWarnings(events []*corev1.Event, said string, wanted func(*corev1.Event) bool) []string {
 	var warnings, reasons []string
 	for _, event := range events {
 		message := strings.TrimSpace(event.Message)
@@ -92,20 +92,20 @@ func (j *judgement) addWarnings() {
 		return
 	}
 	var said strings.Builder
-	for _, c := range slices.Concat(j.problems, j.reasons) {
+	for _, c := range slices.Concat(j.blockers, j.explanations) {
 		said.WriteString(c.Message)
 	}
-	for _, n := range j.entered {
+	for _, n := range j.active {
 		_, isCustom := n.rule.(*custom)
 		// A refusal by one of Kubernetes' own controllers is named for as long as pods are missing.
 		wanted := func(event *corev1.Event) bool { return isCustom || event.Reason != "FailedCreate" }
-		for _, warning := range news(j.events.ofController(n.Controller), said.String(), wanted) {
+		for _, warning := range newWarnings(j.events.ofController(n.Controller), said.String(), wanted) {
 			if n.Kind != "Pod" {
-				j.warnings = append(j.warnings, about(n, Warning, Transient, "%s", warning))
+				j.warningEvents = append(j.warningEvents, about(n, Warning, Transient, "%s", warning))
 			}
 		}
 	}
-	if len(j.members) == 0 && j.loop.Reason == "" {
+	if len(j.members) == 0 && j.lastCrash.Reason == "" {
 		j.warnOfGonePods()
 	}
 }
@@ -114,18 +114,18 @@ func (j *judgement) addWarnings() {
 func (j *judgement) warnOfGonePods() {
 	var events []*corev1.Event
 	for object, group := range j.events {
-		made := func(n *node) bool {
+		isOwnPod := func(n *node) bool {
 			suffix, named := strings.CutPrefix(object.name, n.Name+"-")
 			return named && n.Namespace == object.namespace && podSuffix.MatchString(suffix) && LastSeen(group[0]).Unix() >= n.created
 		}
-		if object.kind == "Pod" && slices.ContainsFunc(j.entered, made) {
+		if object.kind == "Pod" && slices.ContainsFunc(j.active, isOwnPod) {
 			events = append(events, group...)
 		}
 	}
 	slices.SortFunc(events, func(a, b *corev1.Event) int { return CompareEvents(b, a) })
-	telling := func(event *corev1.Event) bool { return !isEcho(event) }
-	for _, warning := range news(events, "", telling) {
-		j.warnings = append(j.warnings, because(Transient, Warning, "of a pod that is gone: "+warning))
+	telling := func(event *corev1.Event) bool { return !repeatsWaitingReason(event) }
+	for _, warning := range newWarnings(events, "", telling) {
+		j.warningEvents = append(j.warningEvents, because(Transient, Warning, "of a pod that is gone: "+warning))
 	}
 }
 
@@ -138,7 +138,7 @@ const Warning = "Warning"
 // WarningsOf words the warnings of any one object.
 func WarningsOf(object *Controller, events []corev1.Event) []workload.Cause {
 	var causes []workload.Cause
-	for _, warning := range news(indexEvents(events).ofController(object), "", isWarning) {
+	for _, warning := range newWarnings(indexEvents(events).ofController(object), "", isWarning) {
 		causes = append(causes, workload.Cause{Reason: Warning, Message: warning})
 	}
 	return causes

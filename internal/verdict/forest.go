@@ -20,10 +20,10 @@ type forest struct {
 	pods        map[types.UID]*Pod
 	podsOf      map[types.UID][]*Pod
 	childrenOf  map[types.UID][]*Controller
-	// lost are the owners that are referred to and not there, and owned those that were seen to be the workload's.
-	lost  map[types.UID]*Controller
-	owned map[types.UID]bool
-	grown map[types.UID]bool
+	// goneOwners are referred to and not there. owned are the controllers that were seen to be the workload's.
+	goneOwners map[types.UID]*Controller
+	owned      map[types.UID]bool
+	grown      map[types.UID]bool
 	// unread and pinned are those of the Snapshot.
 	unread func(Owner) bool
 	pinned bool
@@ -41,7 +41,7 @@ func newForest(s Snapshot) *forest {
 		pods:        make(map[types.UID]*Pod, len(s.Pods)),
 		podsOf:      map[types.UID][]*Pod{},
 		childrenOf:  map[types.UID][]*Controller{},
-		lost:        map[types.UID]*Controller{},
+		goneOwners:  map[types.UID]*Controller{},
 		grown:       map[types.UID]bool{},
 		parents:     map[types.UID]types.UID{},
 	}
@@ -61,10 +61,10 @@ func newForest(s Snapshot) *forest {
 	for _, c := range slices.SortedFunc(maps.Values(f.controllers), byName) {
 		parent := f.parentOf(c.UID, c.Owners)
 		f.childrenOf[parent] = append(f.childrenOf[parent], c)
-		f.noteLost(c.Namespace, c.Owner, c.PodLabels)
+		f.noteGone(c.Namespace, c.Owner, c.PodLabels)
 	}
 	for _, pod := range f.pods {
-		f.noteLost(pod.Namespace, pod.Owner, pod.Labels())
+		f.noteGone(pod.Namespace, pod.Owner, pod.Labels())
 		parent := f.parentOf(pod.UID, pod.Owners)
 		f.podsOf[parent] = append(f.podsOf[parent], pod)
 	}
@@ -74,9 +74,10 @@ func newForest(s Snapshot) *forest {
 	return f
 }
 
-func (f *forest) noteLost(namespace string, owner Owner, podLabels map[string]string) {
-	if owner.Followed() && f.controller(owner.UID) == nil && f.pods[owner.UID] == nil && (f.unread == nil || !f.unread(owner)) {
-		f.lost[owner.UID] = &Controller{Kind: owner.Kind, Namespace: namespace, Name: owner.Name, UID: owner.UID, PodLabels: podLabels, Gone: true}
+func (f *forest) noteGone(namespace string, owner Owner, podLabels map[string]string) {
+	known := f.controller(owner.UID) != nil || f.pods[owner.UID] != nil
+	if !known && owner.Followed() && (f.unread == nil || !f.unread(owner)) {
+		f.goneOwners[owner.UID] = &Controller{Kind: owner.Kind, Namespace: namespace, Name: owner.Name, UID: owner.UID, PodLabels: podLabels, Gone: true}
 	}
 }
 
@@ -105,9 +106,9 @@ func (f *forest) candidates(uid types.UID) []types.UID {
 	case c != nil:
 		owners, selectable = c.Owners, func(by *Controller) bool { return c.PodLabels != nil && by.Selected(c.Namespace, c.PodLabels) }
 	case pod != nil:
-		// The pod of a lost owner comes with that owner, so that it does not count.
+		// The pod of an owner that is gone comes with that owner, so that it does not count.
 		owners, selectable = pod.Owners, func(by *Controller) bool {
-			return f.lost[pod.Owner.UID] == nil && by.Selected(pod.Namespace, pod.Labels())
+			return f.goneOwners[pod.Owner.UID] == nil && by.Selected(pod.Namespace, pod.Labels())
 		}
 	default:
 		return nil
@@ -147,9 +148,9 @@ func (f *forest) grow(c *Controller) *node {
 	if f.pods[c.UID] == nil {
 		n.children = f.growChildren(c.UID)
 	}
-	for _, lost := range f.lost {
-		if !f.grown[lost.UID] && f.made(c, lost) {
-			n.children = append(n.children, f.grow(lost))
+	for _, gone := range f.goneOwners {
+		if !f.grown[gone.UID] && f.mayHaveMade(c, gone) {
+			n.children = append(n.children, f.grow(gone))
 		}
 	}
 	return n
@@ -179,28 +180,29 @@ func (f *forest) growChildren(owner types.UID) []*node {
 	return children
 }
 
-// made reports whether c made an owner that is now lost. No UID links them any more, so memory, labels or names must
+// mayHaveMade reports whether c made an owner that is now gone. No UID links them any more, so memory, labels or names must
 // tell. A wrong guess causes no pass: such pods block until they are collected, and never count.
-func (f *forest) made(c, lost *Controller) bool {
-	if lost.Namespace != c.Namespace && c.Namespace != "" {
+func (f *forest) mayHaveMade(c, gone *Controller) bool {
+	if gone.Namespace != c.Namespace && c.Namespace != "" {
 		return false
 	}
-	namesake := !f.pinned && c.Gone && lost.Kind == c.Kind && lost.Name == c.Name
-	if c == f.root && (f.owned[lost.UID] || namesake) || c.Selected(lost.Namespace, lost.PodLabels) {
+	namesake := !f.pinned && c.Gone && gone.Kind == c.Kind && gone.Name == c.Name
+	wasTheRoots := c == f.root && (f.owned[gone.UID] || namesake)
+	if wasTheRoots || c.Selected(gone.Namespace, gone.PodLabels) {
 		return true
 	}
-	suffix, prefixed := strings.CutPrefix(lost.Name, c.Name+"-")
+	suffix, prefixed := strings.CutPrefix(gone.Name, c.Name+"-")
 	switch c.Kind {
 	case "Deployment":
-		return lost.Kind == "ReplicaSet" && prefixed && !strings.Contains(suffix, "-")
+		return gone.Kind == "ReplicaSet" && prefixed && !strings.Contains(suffix, "-")
 	case "CronJob":
-		return lost.Kind == "Job" && prefixed && !strings.Contains(suffix, "-")
+		return gone.Kind == "Job" && prefixed && !strings.Contains(suffix, "-")
 	}
-	if slices.Contains(podMakers, c.Kind) || lost.Kind == c.Kind {
+	if slices.Contains(podMakers, c.Kind) || gone.Kind == c.Kind {
 		return false
 	}
 	// Operators put their object's name in its children's names, "monitor-main" for "main", and in their pods' labels.
-	return strings.Contains("-"+lost.Name+"-", "-"+c.Name+"-") || slices.Contains(slices.Collect(maps.Values(lost.PodLabels)), c.Name)
+	return strings.Contains("-"+gone.Name+"-", "-"+c.Name+"-") || slices.Contains(slices.Collect(maps.Values(gone.PodLabels)), c.Name)
 }
 
 // podMakers are the built-in kinds that make no controllers.
@@ -226,9 +228,9 @@ func (f *forest) checkChain(uid types.UID) error {
 		strings.Join(names, ", which is owned by "))
 }
 
-// controller returns the controller or the lost owner with that UID, or nil.
+// controller returns the controller or the gone owner with that UID, or nil.
 func (f *forest) controller(uid types.UID) *Controller {
-	return cmp.Or(f.controllers[uid], f.lost[uid])
+	return cmp.Or(f.controllers[uid], f.goneOwners[uid])
 }
 
 func byName(a, b *Controller) int {

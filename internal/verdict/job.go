@@ -73,7 +73,7 @@ func (r *job) assess(j *judgement, n *node) {
 		j.finish(n, r.failure)
 		return
 	case r.failedIndexes != "":
-		j.problem(n, "FailedIndexes", "%s", indexes)
+		j.block(n, "FailedIndexes", "%s", indexes)
 	}
 	desired, have := r.desired, occupied(n.pods)
 	if r.draining {
@@ -83,11 +83,11 @@ func (r *job) assess(j *judgement, n *node) {
 	missing := j.expect(n, desired, have)
 	switch {
 	case r.suspended:
-		j.problems = append(j.problems, about(n, "Suspended", Held, "it is suspended"))
+		j.blockers = append(j.blockers, about(n, "Suspended", Held, "it is suspended"))
 	case !r.started && len(n.pods) == 0 && len(j.events.ofController(n.Controller)) == 0:
-		j.reason(n, "NotObserved", Unexplained, noController)
+		j.explain(n, "NotObserved", Unexplained, noController)
 	default:
-		j.uncreated(n, missing, "")
+		j.explainMissing(n, missing, "")
 	}
 }
 
@@ -97,14 +97,14 @@ func (j *judgement) finish(n *node, failure string) {
 	j.expect(n, 0, occupied(n.pods))
 	switch {
 	case failure != "" && n.root:
-		j.problems = append(j.problems, about(n, "Failed", Hopeless, "%s", failure))
+		j.blockers = append(j.blockers, about(n, "Failed", Hopeless, "%s", failure))
 	case failure != "":
-		j.problem(n, "Failed", "%s", failure) // its owner may try again
+		j.block(n, "Failed", "%s", failure) // its owner may try again
 	case !n.root:
 	case j.criteria.AllowEnded:
 		j.Completed, j.ended = true, true
 	default:
 		j.Completed = true
-		j.problems = append(j.problems, about(n, "Completed", Hopeless, "it has completed, so nothing runs; to wait for that, use CompleteWithin"))
+		j.blockers = append(j.blockers, about(n, "Completed", Hopeless, "it has completed, so nothing runs; to wait for that, use CompleteWithin"))
 	}
 }

@@ -17,6 +17,9 @@ import (
 	"github.com/allpods/allpods/internal/text"
 )
 
+// Judge builds the tree of what the workload owns, lets each controller's rule assess its part, and then gives each pod
+// its standing. It reads nothing but its arguments, so the same snapshot always gives the same state.
+
 // Snapshot is what [Judge] looks at. It may hold pods and controllers of other workloads too.
 type Snapshot struct {
 	// Root is the workload. It is nil if Selector picks the pods.
@@ -30,7 +33,8 @@ type Snapshot struct {
 
 	Controllers []*Controller
 	Pods        []*Pod
-	// Events and Nodes add to the causes, and never change whether it is running. They may be nil.
+	// Events and Nodes never change whether it is running. They change the causes, and so whether a wait gives up.
+	// They may be nil.
 	Events []corev1.Event
 	Nodes  map[string]*corev1.Node
 	Now    time.Time
@@ -138,7 +142,7 @@ func (j *judgement) reportEnd(s Snapshot) {
 	case !s.Root.Gone:
 		end.Message = strings.TrimSuffix("it is being deleted; held by finalizer "+strings.Join(s.Root.finalizers, ", "), "; held by finalizer ")
 	}
-	j.problems = append(j.problems, end)
+	j.blockers = append(j.blockers, end)
 }
 
 func (j *judgement) applyPins() {
@@ -154,11 +158,11 @@ func (j *judgement) applyPins() {
 			j.Desired = *pods
 		}
 	} else if replicas != nil && *replicas != *j.Replicas {
-		j.problem(nil, "WrongCount", "it asks for %s, not %d", text.Count(*j.Replicas, "replica"), *replicas)
+		j.block(nil, "WrongCount", "it asks for %s, not %d", text.Count(*j.Replicas, "replica"), *replicas)
 		return
 	}
 	if pods != nil && *pods != j.Desired {
-		j.problem(nil, "WrongCount", "it comes to %s, not %d", text.Count(j.Desired, "pod"), *pods)
+		j.block(nil, "WrongCount", "it comes to %s, not %d", text.Count(j.Desired, "pod"), *pods)
 	}
 }
 
@@ -170,13 +174,13 @@ func (j *judgement) listPods(nodes map[string]*corev1.Node) {
 	j.Pods = make([]workload.PodState, len(j.members))
 	for i, m := range j.members {
 		j.checkEdits(m)
-		explain(m, j.events, nodes[m.Node])
+		addEventsAndNode(m, j.events, nodes[m.Node])
 		j.Pods[i] = m.PodState
-		j.restOn(m.UID, string(m.record.Standing()), m.Restarts)
+		j.hashInput(m.UID, string(m.record.Standing()), m.Restarts)
 		if (m.Standing == workload.Unready || m.Standing == workload.Unsteady) && m.outlook >= Unexplained {
 			trouble := cause{m.Cause, m.outlook}
 			trouble.Message = "pod " + m.Name + " " + m.Cause.Reason + ": " + m.Cause.Message
-			j.troubles = append(j.troubles, trouble)
+			j.podTroubles = append(j.podTroubles, trouble)
 		}
 		switch m.Standing {
 		case workload.Counted:
@@ -189,39 +193,43 @@ func (j *judgement) listPods(nodes map[string]*corev1.Node) {
 
 // checkEdits holds the verdict back for a ready pod that has not caught up with an edit of its own spec.
 func (j *judgement) checkEdits(pod *member) {
-	switch lag := pod.record.trouble; {
+	switch lag := pod.record.notes; {
 	case lag == nil:
 	case lag.oldImage != "":
 		j.outdated(pod, lag.oldImage)
 	case lag.unobserved != "":
-		j.problem(nil, "NotObserved", "%s", lag.unobserved)
+		j.block(nil, "NotObserved", "%s", lag.unobserved)
 	}
 }
 
+// conclude sets Running, and makes the problems out of the judgement's lists.
 func (j *judgement) conclude() {
 	j.Spare = max(0, min(j.criteria.AllowUnready, j.Desired-1))
 	zeroAllowed := j.criteria.AllowZero || j.ended || ptr.Deref(cmp.Or(j.criteria.PodCount, j.criteria.Replicas), 1) == 0
 	switch {
-	case j.Desired > 0 || len(j.problems) > 0:
+	case j.Desired > 0 || len(j.blockers) > 0:
 	case j.PodsUnknown:
-		j.problem(nil, "NoPods", "%s", NoPodsFound)
+		j.block(nil, "NoPods", "%s", NoPodsFound)
 	case !zeroAllowed:
-		j.problem(nil, "NoPods", "%s (if no pods is right, use .AllowingZero())", cmp.Or(j.whyZero, "it desires no pods"))
+		j.block(nil, "NoPods", "%s (if no pods is right, use .AllowingZero())", cmp.Or(j.whyZero, "it desires no pods"))
 	}
-	clean := !slices.ContainsFunc(j.Pods, func(p workload.PodState) bool {
-		return p.Standing == workload.Outdated || p.Standing == workload.Surplus || p.Standing == workload.Orphaned ||
-			p.Standing == workload.Terminating && !j.criteria.IgnoreTerminating
-	})
-	if len(j.problems) == 0 && clean && j.Desired-j.Ready <= j.Spare {
+	podsAreRight := j.Desired-j.Ready <= j.Spare && !slices.ContainsFunc(j.Pods, j.mustGo)
+	if len(j.blockers) == 0 && podsAreRight {
 		// The counters matter only now: before, they would repeat what the pods say.
-		j.problems = slices.Concat(j.unavailable, j.behind)
-		j.Running, j.Warnings = len(j.problems) == 0, public(j.warnings)
-		j.StatusBehind = !j.Running && len(j.unavailable) == 0
-		j.holds = slices.DeleteFunc(j.reasons, func(c cause) bool { return c.outlook != Held })
+		j.problems = slices.Concat(j.minReadyWaits, j.staleCounters)
+		j.Running, j.Warnings = len(j.problems) == 0, public(j.warningEvents)
+		j.StatusBehind = !j.Running && len(j.minReadyWaits) == 0
+		j.pauses = slices.DeleteFunc(j.explanations, func(c cause) bool { return c.outlook != Held })
 		return
 	}
-	j.problems = slices.Concat(j.warnings, j.problems, j.reasons)
+	j.problems = slices.Concat(j.warningEvents, j.blockers, j.explanations)
 	slices.SortStableFunc(j.problems, func(a, b cause) int { return cmp.Compare(weight(b), weight(a)) })
+}
+
+// mustGo reports whether a pod fails the verdict by being there.
+func (j *judgement) mustGo(pod workload.PodState) bool {
+	lingers := pod.Standing == workload.Terminating && !j.criteria.IgnoreTerminating
+	return lingers || pod.Standing == workload.Outdated || pod.Standing == workload.Surplus || pod.Standing == workload.Orphaned
 }
 
 // weight orders problems by how much they explain.

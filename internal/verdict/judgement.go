@@ -12,48 +12,65 @@ import (
 	"github.com/allpods/allpods/internal/text"
 )
 
-// judgement is a State in the making, with the steps that the kinds' rules share.
+// A workload passes if its pods are as they should be and nothing blocks it. Each kind's rule states what it desires
+// and what it has through the steps in this file, so that all kinds are counted and worded alike. Only block, a pod's
+// standing and a controller's counters can fail the verdict: what is recorded by explain never does.
+
+// judgement is a State in the making.
 type judgement struct {
 	State
 	criteria Criteria
 	forest   *forest
 	events   eventIndex
 	members  []*member
-	// entered are the controllers that are there, and no history.
-	entered []*node
-	err     error
+	// active are the controllers that are there and not of the past, whose events are worth showing.
+	active []*node
+	err    error
 
-	// reasons explain a failing verdict, and cause none. Nor do warnings, which quote events.
-	reasons, warnings []cause
-	// unavailable and behind are the counters that do not yet agree with the pods, with and without minReadySeconds.
-	unavailable, behind []cause
-	whyZero             string
-	ended               bool
-	mayCountGroups      bool
-	hadPods             bool
+	// The next five lists end up in the State's problems: see conclude.
+	//
+	// blockers fail the verdict, whatever the pods are like.
+	blockers []cause
+	// staleCounters fail it too, but are looked at only once all else is right: a status has yet to agree with the pods.
+	staleCounters []cause
+	// minReadyWaits are the same for a controller with minReadySeconds, where the difference is no mere lag.
+	minReadyWaits []cause
+	// explanations are shown if the verdict fails, and never fail it.
+	explanations []cause
+	// warningEvents are explanations that quote an event.
+	warningEvents []cause
+
+	// whyZero says why the workload may desire no pods.
+	whyZero string
+	// ended is set for a deleted or completed workload that the criteria allow.
+	ended bool
+	// mayCountGroups is set for a custom kind, whose replicas need not be pods.
+	mayCountGroups bool
+	hadPods        bool
 	// surplus is how many pods their controllers have yet to delete.
 	surplus int
 }
 
 // assess applies n's rule, which covers n's pods and children, and then goes on to what those pods own.
 func (j *judgement) assess(n *node) {
-	if !j.enter(n) {
+	if !j.register(n) {
 		return
 	}
 	n.rule.assess(j, n)
-	j.descend(n)
+	j.assessOwnedByPods(n)
 }
 
-// enter lists a controller and reports whether it is in charge. The pods of a deleted one are orphans.
-func (j *judgement) enter(n *node) bool {
+// register lists a controller and reports whether it is in charge. The pods of a deleted one are orphans.
+func (j *judgement) register(n *node) bool {
 	if !n.Gone {
 		state := workload.ControllerState{Kind: n.Kind, Namespace: n.Namespace, Name: n.Name, UID: n.UID}
-		j.restOn(n.UID, n.version, 0)
-		j.Edits += n.Generation
+		j.hashInput(n.UID, n.version, 0)
+		j.GenerationSum += n.Generation
 		if run, ok := n.rule.(*job); ok {
 			state.Completed, state.Failure = run.completed, run.failure
 		}
-		j.Controllers, j.entered = append(j.Controllers, state), append(j.entered, n)
+		j.Controllers = append(j.Controllers, state)
+		j.active = append(j.active, n)
 	}
 	if n.ended() {
 		n.walk(func(m *member) {
@@ -63,24 +80,24 @@ func (j *judgement) enter(n *node) bool {
 	return !n.ended()
 }
 
-var basisSeed = maphash.MakeSeed()
+var hashSeed = maphash.MakeSeed()
 
-// restOn adds an object to the Basis. A sum does not depend on the order.
-func (j *judgement) restOn(uid types.UID, version string, restarts int) {
+// hashInput adds an object to the InputHash. A sum does not depend on the order.
+func (j *judgement) hashInput(uid types.UID, version string, restarts int) {
 	type part struct {
 		uid      types.UID
 		version  string
 		restarts int
 	}
-	j.Basis += maphash.Comparable(basisSeed, part{uid, version, restarts})
+	j.InputHash += maphash.Comparable(hashSeed, part{uid, version, restarts})
 }
 
-// descend assesses what n's pods own, once.
-func (j *judgement) descend(n *node) {
-	if n.descended {
+// assessOwnedByPods assesses what n's pods own, once.
+func (j *judgement) assessOwnedByPods(n *node) {
+	if n.ownedByPodsAssessed {
 		return
 	}
-	n.descended = true
+	n.ownedByPodsAssessed = true
 	for _, pod := range n.pods {
 		for _, child := range pod.children {
 			if pod.occupies() {
@@ -92,6 +109,7 @@ func (j *judgement) descend(n *node) {
 	}
 }
 
+// about returns a cause whose message names n, unless that is the workload itself or nil.
 func about(n *node, reason string, outlook Outlook, format string, args ...any) cause {
 	message := fmt.Sprintf(format, args...)
 	if n != nil && !n.root {
@@ -100,14 +118,14 @@ func about(n *node, reason string, outlook Outlook, format string, args ...any) 
 	return because(outlook, reason, message)
 }
 
-// problem records what fails the verdict.
-func (j *judgement) problem(n *node, reason, format string, args ...any) {
-	j.problems = append(j.problems, about(n, reason, Transient, format, args...))
+// block records what fails the verdict.
+func (j *judgement) block(n *node, reason, format string, args ...any) {
+	j.blockers = append(j.blockers, about(n, reason, Transient, format, args...))
 }
 
-// reason records what would explain a failing verdict.
-func (j *judgement) reason(n *node, reason string, outlook Outlook, format string, args ...any) {
-	j.reasons = append(j.reasons, about(n, reason, outlook, format, args...))
+// explain records what would explain a failing verdict.
+func (j *judgement) explain(n *node, reason string, outlook Outlook, format string, args ...any) {
+	j.explanations = append(j.explanations, about(n, reason, outlook, format, args...))
 }
 
 const noController = "no controller has observed it: is its controller running? (envtest runs no controllers)"
@@ -118,9 +136,9 @@ func (j *judgement) observed(n *node, generation int64) bool {
 	case generation >= n.Generation:
 		return true
 	case generation == 0 && len(n.pods)+len(n.children) == 0:
-		j.problem(n, "NotObserved", noController)
+		j.block(n, "NotObserved", noController)
 	default:
-		j.problem(n, "NotObserved", "its controller has not seen the spec: the generation is %d, and it has observed %d", n.Generation, generation)
+		j.block(n, "NotObserved", "its controller has not seen the spec: the generation is %d, and it has observed %d", n.Generation, generation)
 	}
 	j.Observed = false
 	return false
@@ -152,15 +170,15 @@ func (j *judgement) expect(n *node, desired, have int) int {
 	j.Desired += desired
 	if have > desired {
 		j.surplus += have - desired
-		j.problem(n, "Surplus", "%s too many: it desires %d and has %d", text.Count(have-desired, "pod"), desired, have)
+		j.block(n, "Surplus", "%s too many: it desires %d and has %d", text.Count(have-desired, "pod"), desired, have)
 	}
 	missing := max(0, desired-have)
 	j.Missing += missing
 	return missing
 }
 
-// uncreated explains missing pods, by refusal or else by the events of the controller that creates them.
-func (j *judgement) uncreated(creator *node, missing int, refusal string) {
+// explainMissing explains missing pods, by refusal or else by the events of the controller that creates them.
+func (j *judgement) explainMissing(creator *node, missing int, refusal string) {
 	if missing == 0 {
 		return
 	}
@@ -168,15 +186,15 @@ func (j *judgement) uncreated(creator *node, missing int, refusal string) {
 		refusal = events[0].Message
 	}
 	if refusal != "" {
-		j.reason(creator, "FailedCreate", Stuck, "%s cannot be created: %s", text.Count(missing, "pod"), refusal)
+		j.explain(creator, "FailedCreate", Stuck, "%s cannot be created: %s", text.Count(missing, "pod"), refusal)
 		return
 	}
 	// An owner may lack pods beside those that its children lack.
 	noun := "pod"
-	if slices.ContainsFunc(j.reasons, func(c cause) bool { return c.Reason == "Missing" }) {
+	if slices.ContainsFunc(j.explanations, func(c cause) bool { return c.Reason == "Missing" }) {
 		noun = "more pod"
 	}
-	j.reason(nil, "Missing", Unexplained, "%s not yet created", text.Count(missing, noun))
+	j.explain(nil, "Missing", Unexplained, "%s not yet created", text.Count(missing, noun))
 }
 
 // counters is what a controller reports of its pods.
@@ -185,19 +203,19 @@ type counters struct {
 	minReadySeconds     int32
 }
 
-// agree waits for a controller's counters as well. They alone know about minReadySeconds, and
+// checkCounters waits for a controller's counters as well. They alone know about minReadySeconds, and
 // a suite that reads the status after a pass must find it up to date.
-func (j *judgement) agree(n *node, desired int, reported counters) {
+func (j *judgement) checkCounters(n *node, desired int, reported counters) {
 	if reported.replicas <= desired && reported.available >= desired-j.criteria.AllowUnready {
 		return
 	}
 	behind := about(n, "StatusBehind", Transient, "its status still counts %s, %d available", text.Count(reported.replicas, "pod"), reported.available)
 	if reported.minReadySeconds == 0 {
-		j.behind = append(j.behind, behind)
+		j.staleCounters = append(j.staleCounters, behind)
 		return
 	}
 	behind.Message += fmt.Sprintf(": a pod must be ready for minReadySeconds (%d) first", reported.minReadySeconds)
-	j.unavailable = append(j.unavailable, behind)
+	j.minReadyWaits = append(j.minReadyWaits, behind)
 }
 
 // outdated takes a pod of an older revision out of the count, unless any revision will do.
@@ -212,6 +230,6 @@ const oldRevision = "of an older revision"
 // onDelete explains outdated pods that nothing is going to replace.
 func (j *judgement) onDelete(n *node) {
 	if slices.ContainsFunc(n.pods, func(pod *member) bool { return pod.Standing == workload.Outdated }) {
-		j.reason(n, "OnDelete", Held, "its update strategy is OnDelete: old pods stay until they are deleted")
+		j.explain(n, "OnDelete", Held, "its update strategy is OnDelete: old pods stay until they are deleted")
 	}
 }

@@ -31,18 +31,19 @@ type Pod struct {
 
 	// Many pods share these, so they are kept once. template is the generation of its DaemonSet's template.
 	node, phase, revision, template unique.Handle[string]
-	// program is the same for pods that run the same thing.
-	program uint64
+	// specHash is the same for pods that run the same thing.
+	specHash uint64
 	// started is when its youngest container did, in Unix seconds on the cluster's clock.
 	started     int64
 	restarts    int
 	ready       bool
 	terminating bool
-	// trouble is nil for a healthy pod that never restarted, which keeps most records small.
-	trouble *trouble
+	// notes is nil for a healthy pod that never restarted, which keeps most records small.
+	notes *podNotes
 }
 
-type trouble struct {
+// podNotes is what there is to say against a pod.
+type podNotes struct {
 	cause cause
 	// steadyAt is when a ready pod that has restarted begins to count.
 	steadyAt time.Time
@@ -56,7 +57,7 @@ func NewPod(pod *corev1.Pod, previous *Pod, seen Moment) *Pod {
 		Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Owners: ownersOf(pod), Object: pod,
 		node: unique.Make(pod.Spec.NodeName), phase: unique.Make(string(pod.Status.Phase)),
 		revision: unique.Make(RevisionOf(pod)), template: unique.Make(pod.Labels["pod-template-generation"]),
-		program: programOf(pod), started: startOf(pod).Unix(), terminating: pod.DeletionTimestamp != nil,
+		specHash: specHashOf(pod), started: startOf(pod).Unix(), terminating: pod.DeletionTimestamp != nil,
 	}
 	for status := range containerStatuses(pod) {
 		p.restarts += int(status.RestartCount)
@@ -64,15 +65,15 @@ func NewPod(pod *corev1.Pod, previous *Pod, seen Moment) *Pod {
 	cause := causeOf(pod)
 	p.ready = cause.Reason == ""
 	if !p.ready {
-		p.trouble = &trouble{cause: cause}
+		p.notes = &podNotes{cause: cause}
 		return p
 	}
-	found := trouble{unobserved: unobservedEdit(pod), oldImage: oldImage(pod)}
+	found := podNotes{unobserved: unobservedEdit(pod), oldImage: oldImage(pod)}
 	if p.restarts > 0 {
 		found.cause, found.steadyAt = steadiness(pod, p.restarts, previous, seen)
 	}
 	if p.restarts > 0 || found.unobserved+found.oldImage != "" {
-		p.trouble = ptr.To(found)
+		p.notes = ptr.To(found)
 	}
 	return p
 }
@@ -108,10 +109,10 @@ func (p *Pod) Restarts() int { return p.restarts }
 
 // Outlook returns that of the pod's own cause, and [Transient] if it has none.
 func (p *Pod) Outlook() Outlook {
-	if p.trouble == nil {
+	if p.notes == nil {
 		return Transient
 	}
-	return p.trouble.cause.outlook
+	return p.notes.cause.outlook
 }
 
 func (p *Pod) member(now time.Time) *member {
@@ -122,23 +123,23 @@ func (p *Pod) member(now time.Time) *member {
 	if p.Owner.UID != "" {
 		s.ControlledBy = p.Owner.Kind + "/" + p.Owner.Name
 	}
-	if p.trouble == nil {
+	if p.notes == nil {
 		return s
 	}
-	if p.ready && now.Before(p.trouble.steadyAt) {
-		s.Standing, s.steadyAt = workload.Unsteady, p.trouble.steadyAt
+	if p.ready && now.Before(p.notes.steadyAt) {
+		s.Standing, s.steadyAt = workload.Unsteady, p.notes.steadyAt
 	}
 	if s.Standing != workload.Counted {
-		s.blame(p.trouble.cause)
+		s.setCause(p.notes.cause)
 	}
 	return s
 }
 
-// Diagnose tells how any pod stands by itself, and why. Its events and its node sharpen the cause, and may be nil.
+// Diagnose tells how any pod stands by itself, and why. Its events and its node add to the cause, and may be nil.
 // It has no clock, so a pod that is ready just after a restart is [workload.Counted].
 func Diagnose(pod *corev1.Pod, events []corev1.Event, node *corev1.Node) workload.PodState {
 	record := NewPod(pod, nil, Moment{})
 	m := record.member(time.Time{}.Add(time.Hour))
-	explain(m, indexEvents(events), node)
+	addEventsAndNode(m, indexEvents(events), node)
 	return m.PodState
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/allpods/allpods/framework/workload"
 )
 
-// explain sharpens a pod's cause with what only events and its node can tell.
-func explain(pod *member, index eventIndex, node *corev1.Node) {
+// addEventsAndNode adds to a pod's cause what only events and its node can tell.
+func addEventsAndNode(pod *member, index eventIndex, node *corev1.Node) {
 	cause := &pod.Cause
 	if cause.Reason == "" || cause.Reason == "Completed" {
 		return
@@ -21,12 +21,12 @@ func explain(pod *member, index eventIndex, node *corev1.Node) {
 	events := index.of("Pod", pod.Namespace, pod.Name, pod.UID)
 	// An older warning has been overcome.
 	if pod.outlook == Unexplained && len(events) > 0 && events[0].Type == corev1.EventTypeWarning && events[0].Reason != "FailedScheduling" {
-		pod.blame(because(Stuck, events[0].Reason, events[0].Message))
+		pod.setCause(because(Stuck, events[0].Reason, events[0].Message))
 	}
 	if cause.ExitReason != "" {
 		addClause(cause, whoEnded(events))
 	}
-	for _, warning := range news(events, cause.Message, func(event *corev1.Event) bool { return bearsOn(pod, event) }) {
+	for _, warning := range newWarnings(events, cause.Message, func(event *corev1.Event) bool { return bearsOn(pod, event) }) {
 		addClause(cause, warning)
 	}
 	if !pod.Ready && pod.Object != nil && pod.Phase == corev1.PodPending {
@@ -43,7 +43,7 @@ func explain(pod *member, index eventIndex, node *corev1.Node) {
 	if node != nil && !nodeReady(node) && pod.Standing != workload.Finished {
 		message := fmt.Sprintf("node %s is not ready", node.Name)
 		if pod.Standing == workload.Unready {
-			pod.blame(because(Transient, "NodeNotReady", message))
+			pod.setCause(because(Transient, "NodeNotReady", message))
 		} else {
 			addClause(cause, message)
 		}
@@ -60,7 +60,7 @@ func addClause(cause *workload.Cause, clause string) {
 func bearsOn(pod *member, event *corev1.Event) bool {
 	crashed := pod.Cause.ExitReason != ""
 	switch {
-	case isEcho(event):
+	case repeatsWaitingReason(event):
 		return false
 	case event.Reason == "FailedScheduling":
 		return false // the pod's condition says the same for as long as it holds
@@ -72,8 +72,8 @@ func bearsOn(pod *member, event *corev1.Event) bool {
 	return crashed || pod.Phase == corev1.PodPending || !LastSeen(event).Before(time.Unix(pod.record.started, 0).Add(-startSlack))
 }
 
-// isEcho reports whether an event only repeats a container's reason for waiting.
-func isEcho(event *corev1.Event) bool {
+// repeatsWaitingReason reports whether an event only repeats a container's reason for waiting.
+func repeatsWaitingReason(event *corev1.Event) bool {
 	return event.Reason == "BackOff" || event.Reason == "Failed" && waitingOutlook(strings.TrimPrefix(event.Message, "Error: ")) == PullFailing
 }
 

@@ -54,6 +54,6 @@ func replicationControllerRule(rc *corev1.ReplicationController) *replicaSet {
 func (r *replicaSet) assess(j *judgement, n *node) {
 	j.replicas(n, r.desired)
 	j.observed(n, r.observed)
-	j.uncreated(n, j.expect(n, r.desired, occupied(n.pods)), r.refusal)
-	j.agree(n, r.desired, r.counters)
+	j.explainMissing(n, j.expect(n, r.desired, occupied(n.pods)), r.refusal)
+	j.checkCounters(n, r.desired, r.counters)
 }

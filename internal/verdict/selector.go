@@ -32,7 +32,7 @@ func (j *judgement) judgeSelector(selector labels.Selector) {
 	}
 	// The controllers may have other pods too, whose readiness is not asked about. So neither their counts nor their counters apply.
 	j.Desired = max(0, occupied(j.members)-j.surplus) + j.Missing
-	j.behind, j.unavailable, j.mayCountGroups = nil, nil, false
+	j.staleCounters, j.minReadyWaits, j.mayCountGroups = nil, nil, false
 }
 
 // controllersOf returns the direct owners of unfinished pods, and the controllers that are to make pods that match,

@@ -17,10 +17,10 @@ type State struct {
 	Spare int
 	// ChangesAt is when the verdict may change with no new event. It is zero if it cannot.
 	ChangesAt time.Time
-	// Basis is equal for two states that rest on the same pods, and on controllers that were asked the same.
-	Basis uint64
-	// Edits is the sum of the controllers' generations. It can move under one Basis only for a kind with no status subresource.
-	Edits int64
+	// InputHash is equal for two states that rest on the same pods, and on controllers that were asked the same.
+	InputHash uint64
+	// GenerationSum is the sum of the controllers' generations. It can move under one InputHash only for a kind with no status subresource.
+	GenerationSum int64
 	// PodsUnknown is set for a custom object that may have pods, and of which no pod or controller has ever been found.
 	PodsUnknown bool
 	// CountIsPods is set for a custom object whose only count is the pods that it owns, so that a lost pod lowers it.
@@ -32,17 +32,20 @@ type State struct {
 	// Crashes are those of its pods that are out of service, from old to new, unless they have been mended.
 	Crashes []*Crash
 
-	// problems are the Problems with their outlooks, and troubles the causes of the desired pods that may not heal.
-	problems, troubles []cause
-	// holds are the pauses and suspensions of a workload that passes in spite of them.
-	holds []cause
-	// loop is the latest crash or eviction of a replaced pod. Its Restarts are how many pods ended so in a row.
-	loop cause
+	// problems are the Problems with their outlooks.
+	problems []cause
+	// podTroubles are the causes of the desired pods that may not heal.
+	podTroubles []cause
+	// pauses are the pauses and suspensions of a workload that passes in spite of them.
+	pauses []cause
+	// lastCrash is the latest crash or eviction of a replaced pod, and lostInARow how many pods ended so one after another.
+	lastCrash  cause
+	lostInARow int
 }
 
-// Details adds to the lines of the public state what holds a workload that passes.
+// Details adds to the lines of the public state the pauses of a workload that passes.
 func (s State) Details() string {
-	s.Problems = slices.Concat(s.Problems, public(s.holds))
+	s.Problems = slices.Concat(s.Problems, public(s.pauses))
 	return s.State.Details()
 }
 
@@ -57,13 +60,13 @@ const OperatorFailing = "OperatorFailing"
 // Trouble returns the gravest thing that is wrong and may not heal, in words that name its pod. ok is false if there is none.
 func (s State) Trouble() (trouble workload.Cause, ok bool) {
 	var gravest cause
-	for _, c := range slices.Concat(s.troubles, s.problems) {
+	for _, c := range slices.Concat(s.podTroubles, s.problems) {
 		if c.outlook >= Stuck && c.outlook > gravest.outlook {
 			gravest = c
 		}
 	}
 	if gravest.Reason == "" && !s.Running {
-		gravest = s.loop
+		gravest = s.lastCrash
 	}
 	return gravest.Cause, gravest.Reason != ""
 }

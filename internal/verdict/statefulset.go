@@ -64,10 +64,10 @@ func (r *statefulSet) assess(j *judgement, n *node) {
 	}
 
 	if missing := j.expect(n, r.desired, len(filled)); missing > 0 {
-		j.reason(n, "MissingOrdinals", Transient, "missing: %s", r.missingNames(n, filled, missing))
+		j.explain(n, "MissingOrdinals", Transient, "missing: %s", r.missingNames(n, filled, missing))
 		// In order, nothing is created behind a pod that is not ready, whatever an old event says.
 		if !r.ordered || !blocked {
-			j.uncreated(n, missing, "")
+			j.explainMissing(n, missing, "")
 		}
 	}
 	if r.onDelete {
@@ -77,13 +77,13 @@ func (r *statefulSet) assess(j *judgement, n *node) {
 	if j.criteria.IgnoreTerminating {
 		reported.replicas = r.desired // this kind's count includes terminating pods
 	}
-	j.agree(n, r.desired, reported)
+	j.checkCounters(n, r.desired, reported)
 }
 
 // explainBlockedRollout names the trap of an ordered StatefulSet: it replaces no pod while one is not ready, not even that one.
 func (r *statefulSet) explainBlockedRollout(j *judgement, n *node, old *member) {
 	if r.ordered && !r.onDelete && !old.Ready && !j.criteria.AnyRevision {
-		j.reason(n, "BlockedRollout", min(Stuck, max(Unexplained, old.outlook)),
+		j.explain(n, "BlockedRollout", min(Stuck, max(Unexplained, old.outlook)),
 			"pod %s must be deleted: it is of an older revision and not ready (%s), and a StatefulSet replaces no pod until all are ready", old.Name, old.Cause.Reason)
 	}
 }

@@ -19,7 +19,7 @@ const (
 // running container restarted. The cluster's timestamps are only ever compared with the cluster's clock.
 func steadiness(pod *corev1.Pod, restarts int, previous *Pod, seen Moment) (why cause, steadyAt time.Time) {
 	if previous != nil && previous.ready && previous.restarts == restarts {
-		return previous.trouble.cause, previous.trouble.steadyAt
+		return previous.notes.cause, previous.notes.steadyAt
 	}
 	// A restart that happened before our eyes needs no timestamp, which protects against a node with a slow clock.
 	witnessed := previous != nil && previous.restarts != restarts

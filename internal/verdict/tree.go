@@ -9,9 +9,9 @@ import (
 // node is a controller with what it owns directly.
 type node struct {
 	*Controller
-	root, descended bool
-	pods            []*member
-	children        []*node
+	root, ownedByPodsAssessed bool
+	pods                      []*member
+	children                  []*node
 }
 
 // member is a pod with the controllers that it owns.
@@ -39,10 +39,10 @@ func (m *member) demote(standing workload.Standing, reason, message string) {
 		message += "; also " + own
 	}
 	m.Standing = standing
-	m.blame(because(Transient, reason, message))
+	m.setCause(because(Transient, reason, message))
 }
 
-func (m *member) blame(c cause) { m.Cause, m.outlook = c.Cause, c.outlook }
+func (m *member) setCause(c cause) { m.Cause, m.outlook = c.Cause, c.outlook }
 
 // walk calls visit for each pod at or below n.
 func (n *node) walk(visit func(*member)) {

@@ -114,7 +114,7 @@ func (s *Session) remember() {
 		return // its successor is the one to remember
 	}
 	if s.root != nil && s.root.UID != "" && (s.seen.Root == nil || !s.scope.ObjectOnly) {
-		s.seen.Root = s.root.Remains()
+		s.seen.Root = s.root.Tombstone()
 	}
 	if s.seen.Root != nil || s.seen.HadPods {
 		s.conn.Remember(s.address, s.seen)

@@ -90,7 +90,7 @@ func (s *Session) needsOperator() bool {
 // checkOperators gives up on a wait when it would give up on its operator.
 func (w *loop) checkOperators(now time.Time) (why string, next time.Time) {
 	operators := w.operators()
-	if len(operators) == 0 || w.Patience.After < 0 || w.Patience.Lenient && w.state.Exists && len(w.state.Pods) > 0 || !w.needsOperator() {
+	if len(operators) == 0 || w.Patience.After < 0 || w.Patience.BearEnded && w.state.Exists && len(w.state.Pods) > 0 || !w.needsOperator() {
 		return "", time.Time{}
 	}
 	for _, operator := range operators {
@@ -100,7 +100,7 @@ func (w *loop) checkOperators(now time.Time) (why string, next time.Time) {
 			continue
 		}
 		if w.operatorClocks[operator.Subject] == nil {
-			w.operatorClocks[operator.Subject] = &verdict.Clock{Patience: verdict.Patience{After: w.Patience.After, Lenient: true}}
+			w.operatorClocks[operator.Subject] = &verdict.Clock{Patience: verdict.Patience{After: w.Patience.After, BearEnded: true}}
 		}
 		if why, _ := w.operatorClocks[operator.Subject].Check(operator, now, func() verdict.State { return operator }); why != "" {
 			return "its operator is failing: " + why, time.Time{}

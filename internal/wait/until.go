@@ -82,7 +82,7 @@ type loop struct {
 
 	clock          verdict.Clock
 	operatorClocks map[string]*verdict.Clock
-	// proof is the Basis of the state that consistent reads last showed. It is nil without one.
+	// proof is the InputHash of the state that consistent reads last showed. It is nil without one.
 	proof *uint64
 }
 
@@ -161,7 +161,7 @@ func (w *loop) look() (met, unconfirmed bool, err error) {
 	if met, err = w.Done(w.state.State); err != nil {
 		return false, false, err
 	}
-	if w.proof != nil && *w.proof != w.state.Basis {
+	if w.proof != nil && *w.proof != w.state.InputHash {
 		w.proof = nil
 	}
 	needsProof := w.Mode == Confirmed || w.Mode == SeenUnlessRunning && w.state.Running
@@ -195,7 +195,7 @@ func (w *loop) confirm() (bool, error) {
 				return met, err
 			}
 		}
-		w.proof, w.podsFresh = ptr.To(w.state.Basis), false
+		w.proof, w.podsFresh = ptr.To(w.state.InputHash), false
 		if err := w.readControllersAgain(); err != nil {
 			return false, err
 		}
@@ -205,11 +205,11 @@ func (w *loop) confirm() (bool, error) {
 // readControllersAgain ends a proof. Where a write of the status raises the generation too, a spec that went and came
 // back cannot be told from one that stood. If there was such a write, the pods must instead have stood across this read.
 func (w *loop) readControllersAgain() error {
-	edits := w.state.Edits
+	edits := w.state.GenerationSum
 	if err := w.readControllers(podcache.Unvouched); err != nil || w.scope.Root.Typed {
 		return err
 	}
-	if err := w.judge(); err != nil || w.state.Edits == edits {
+	if err := w.judge(); err != nil || w.state.GenerationSum == edits {
 		return err
 	}
 	return w.readPods()
