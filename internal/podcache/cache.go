@@ -46,9 +46,9 @@ func (s Scope) many() bool { return s.Name == "" && s.Selector == nil }
 type Listener struct {
 	// Root is called for an object of the Root resource. Once it is gone, object is nil.
 	Root func(record *verdict.Controller, object metav1.Object)
-	// Member is called with the owner of a changed pod or lesser controller. pod is nil for the latter.
+	// Member is called with the owner of a changed pod, or of any changed controller. pod is nil for the latter.
 	Member func(owner verdict.Owner, namespace string, pod *verdict.Pod)
-	// Crashed is called for a crash that is news to the connection.
+	// Crashed is called for a crash that the connection had not seen.
 	Crashed func(crash *verdict.Crash, pod *corev1.Pod)
 	// Missed is called before Root for an object that a list no longer has, so that its last states were not seen.
 	Missed func(uid types.UID)
@@ -68,8 +68,8 @@ type Cache struct {
 	owners map[schema.GroupKind]*feed
 	// forbidden are the kinds that may not be listed, which matters only if a chain leads through one.
 	forbidden map[schema.GroupKind]error
-	// unfollowed are the kinds of owners that were referred to since follow last ran.
-	unfollowed map[schema.GroupKind]bool
+	// newKinds are the kinds of owners that were referred to since extendFeeds last ran.
+	newKinds map[schema.GroupKind]bool
 	// podLabels is the label selector of the named workload, where that may narrow the feeds.
 	podLabels string
 
@@ -84,10 +84,10 @@ type Cache struct {
 func New(ctx context.Context, c *Cluster, scope Scope, listener Listener) *Cache {
 	cache := &Cache{
 		index: newIndex(), conn: c, scope: scope, listener: listener,
-		owners:     map[schema.GroupKind]*feed{},
-		forbidden:  map[schema.GroupKind]error{},
-		unfollowed: map[schema.GroupKind]bool{},
-		updates:    make(chan Update, 128),
+		owners:    map[schema.GroupKind]*feed{},
+		forbidden: map[schema.GroupKind]error{},
+		newKinds:  map[schema.GroupKind]bool{},
+		updates:   make(chan Update, 128),
 	}
 	cache.life, cache.end = context.WithCancel(ctx)
 	cache.rule = c.Rule(scope.Root.GroupKind())
@@ -141,7 +141,7 @@ func (c *Cache) Apply(ctx context.Context, u Update) (gap bool, err error) {
 			c.remove(f, u.object.GetUID())
 		}
 	}
-	return gap, c.follow(ctx)
+	return gap, c.extendFeeds(ctx)
 }
 
 // Everything returns a snapshot of the whole cache.
@@ -158,7 +158,7 @@ func (c *Cache) Below(root *verdict.Controller, withPods bool) verdict.Snapshot 
 }
 
 func (c *Cache) withMemory(snapshot verdict.Snapshot) verdict.Snapshot {
-	snapshot.Crashes, snapshot.Unread = c.conn.Crashes(), c.skipped
+	snapshot.Crashes, snapshot.Unread = c.conn.Crashes(), c.isUnread
 	now := time.Now()
 	if there := c.conn.ServerTime(now); !there.IsZero() {
 		snapshot.ClusterAhead = there.Sub(now)

@@ -11,13 +11,17 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// guarded reports whether a guard must see each state of a feed: those of the pods, and the status of a custom root.
-func (c *Cache) guarded(f *feed) bool { return f == c.pods || f == c.root && c.openEnded() }
+// A watch may be late, or may have stopped unnoticed. This file proves that it has come as far as the server had at a
+// given moment, by comparing its version with that of a list. Checkpoint does so for one feed without skipping a state,
+// for a guard. CatchUp does so for all feeds, by the cheapest way, for a Tracker.
 
-// Mark reads the pods, or else a custom root, without applying the list. It returns a test of whether the watch has
+// guarded reports whether a guard must see each state of a feed: those of the pods, and the status of a custom root.
+func (c *Cache) guarded(f *feed) bool { return f == c.pods || f == c.root && c.discoversKinds() }
+
+// Checkpoint reads the pods, or else a custom root, without applying the list. It returns a test of whether the watch has
 // come that far, and a way to open the watch anew in case it has silently stopped. It is for callers that must see every
 // state on the way.
-func (c *Cache) Mark(ctx context.Context, ofPods bool) (caughtUp func() bool, resume func(), err error) {
+func (c *Cache) Checkpoint(ctx context.Context, ofPods bool) (caughtUp func() bool, resume func(), err error) {
 	f := c.root
 	if ofPods {
 		f = c.pods
@@ -75,7 +79,7 @@ func (c *Cache) CatchUp(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	replay := c.scope.ReplayRoot && c.root.replayable(probes[slices.Index(feeds, c.root)].version)
+	replay := c.scope.ReplayRoot && c.root.isBehind(probes[slices.Index(feeds, c.root)].version)
 	for i, f := range feeds {
 		if byWatch := probes[i].partial || replay && f == c.root; !byWatch {
 			c.replace(ctx, f, probes[i])
@@ -83,7 +87,7 @@ func (c *Cache) CatchUp(ctx context.Context) error {
 			continue
 		}
 		w := c.watcherOf(f)
-		c.watchers.Go(func() { w.reach(c.life, ctx, probes[i].version) })
+		c.watchers.Go(func() { w.bringTo(c.life, ctx, probes[i].version) })
 	}
 	for i, f := range feeds {
 		for !reached(f.version, probes[i].version) {
@@ -100,21 +104,21 @@ func (c *Cache) CatchUp(ctx context.Context) error {
 	if replay {
 		c.rewatch(c.root) // it may have silently stopped
 	}
-	return c.follow(ctx)
+	return c.extendFeeds(ctx)
 }
 
-// replayable reports whether the feed is known to be behind version. An aggregated API's versions may have no order.
-func (f *feed) replayable(version string) bool {
+// isBehind reports whether the feed is known to be behind version. An aggregated API's versions may have no order.
+func (f *feed) isBehind(version string) bool {
 	return reached(version, f.version) && version != f.version
 }
 
-// reach brings the feed to version by a short watch, which ends by itself. Failing that, and if ctx is still waiting, it lists.
-func (w *watcher) reach(life, ctx context.Context, version string) {
+// bringTo brings the feed to version by a short watch, which ends by itself. Failing that, and if ctx is still waiting, it lists.
+func (w *watcher) bringTo(life, ctx context.Context, version string) {
 	options := w.options()
 	options.TimeoutSeconds = ptr.To[int64](bookmarkTimeout)
 	short, cancel := context.WithTimeout(life, 2*bookmarkTimeout*time.Second)
 	defer cancel()
-	if w.follow(short, options, version) == nil || ctx.Err() != nil {
+	if w.forward(short, options, version) == nil || ctx.Err() != nil {
 		return
 	}
 	if err := w.relist(ctx); err != nil && ctx.Err() == nil {

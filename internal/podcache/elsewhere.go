@@ -48,7 +48,7 @@ func (c *Cluster) Elsewhere(ctx context.Context, resource conn.Resource, root *v
 		asked[other.Config().Host] = true
 		requests.Go(func() {
 			// A cluster that cannot answer has no bearing on this one's verdict.
-			if listed, err := other.named(resource, root).listOnce(ctx, 0); err == nil && listed.holds(root) {
+			if listed, err := other.named(resource, root).listOnce(ctx, 0); err == nil && listed.startsWith(root) {
 				found <- other
 			}
 		})
@@ -65,6 +65,6 @@ func (c *Cluster) named(resource conn.Resource, root *verdict.Controller) source
 	}
 }
 
-func (l *listing) holds(root *verdict.Controller) bool {
+func (l *listing) startsWith(root *verdict.Controller) bool {
 	return len(l.items) > 0 && l.items[0].GetUID() == root.UID
 }

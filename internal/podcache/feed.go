@@ -14,6 +14,9 @@ import (
 	"github.com/allpods/allpods/internal/conn"
 )
 
+// A feed is one list and watch of one resource. Its version never goes back: a list or an event that it has passed is
+// dropped, so lists and watches can be mixed freely.
+
 // source is what to list and watch. Watchers work on their own copy.
 type source struct {
 	resource       conn.Resource
@@ -85,7 +88,8 @@ func (s source) list(ctx context.Context, limit int64) (*listing, error) {
 	err := conn.Retry(ctx, conn.Transient, func(ctx context.Context) (err error) {
 		ctx, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
-		if result, err = s.listOnce(ctx, limit); ctx.Err() != nil {
+		result, err = s.listOnce(ctx, limit)
+		if ctx.Err() != nil {
 			patience *= 2
 		}
 		return err

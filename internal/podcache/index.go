@@ -193,9 +193,9 @@ func (x *index) below(root *verdict.Controller, withPods bool) verdict.Snapshot 
 	seen := map[types.UID]bool{}
 	var visit func(uid types.UID, name types.NamespacedName)
 	visit = func(uid types.UID, name types.NamespacedName) {
-		for _, lost := range x.byMaker[name] {
-			if name.Name != "" && x.controllersByUID[lost] == nil && x.podsByUID[lost] == nil {
-				visit(lost, types.NamespacedName{})
+		for _, goneOwner := range x.byMaker[name] {
+			if name.Name != "" && x.controllersByUID[goneOwner] == nil && x.podsByUID[goneOwner] == nil {
+				visit(goneOwner, types.NamespacedName{})
 			}
 		}
 		f := x.families[uid]

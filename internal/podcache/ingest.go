@@ -15,6 +15,9 @@ import (
 	"github.com/allpods/allpods/internal/verdict"
 )
 
+// This file turns the objects that lists and watches bring into the small records of the index, and tells the listener
+// which workloads each change may concern. An object that comes again in the same version changes nothing.
+
 // put condenses an object into the index, and tells the listener.
 func (c *Cache) put(ctx context.Context, f *feed, object metav1.Object) {
 	uid, version := object.GetUID(), object.GetResourceVersion()
@@ -33,7 +36,7 @@ func (c *Cache) put(ctx context.Context, f *feed, object metav1.Object) {
 	previous := c.controllersByUID[uid]
 	if f != c.pods {
 		c.putController(record)
-		c.refer(record.Owners)
+		c.noteOwnerKinds(record.Owners)
 	}
 	if f == c.root {
 		// The pods of a workload that was named by UID keep its labels, whatever its successor's are.
@@ -108,7 +111,7 @@ func (c *Cache) putPodObject(object *corev1.Pod) {
 	}
 	c.putPod(pod)
 	if c.concerns(pod) {
-		c.refer(pod.Owners)
+		c.noteOwnerKinds(pod.Owners)
 	}
 	c.tellOwners(pod.Owners, pod.Namespace, pod.Labels(), pod)
 }
@@ -138,7 +141,8 @@ func (c *Cache) condensePod(object *corev1.Pod, previous *verdict.Pod) *verdict.
 
 // mayBelong reports whether a pod's owner could lead to a workload in scope.
 func (c *Cache) mayBelong(pod *verdict.Pod) bool {
-	return c.pods == c.root || c.rule.Selector != nil || pod.Owner.UID != "" && (c.openEnded() || c.owners[kindOf(pod.Owner)] != nil)
+	ownerMayLead := pod.Owner.UID != "" && (c.discoversKinds() || c.owners[kindOf(pod.Owner)] != nil)
+	return ownerMayLead || c.pods == c.root || c.rule.Selector != nil
 }
 
 func (c *Cache) removePodObject(uid types.UID) *verdict.Pod {
@@ -183,7 +187,7 @@ func (c *Cache) tellOwners(owners verdict.Owners, namespace string, podLabels ma
 		return
 	}
 	concerned := []verdict.Owner{owners.Owner}
-	if c.openEnded() {
+	if c.discoversKinds() {
 		concerned = c.above(owners, func(verdict.Owner) bool { return false })
 	}
 	if c.rule.Selector != nil {

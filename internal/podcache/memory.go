@@ -22,8 +22,8 @@ const (
 	maxCrashes    = 512
 )
 
-// Sighting is what a connection remembers of a target. Do not change one that is shared.
-type Sighting struct {
+// History is what a connection remembers of a target. Do not change one that is shared.
+type History struct {
 	// Root stands for the object once it is gone. It is nil for a selector.
 	Root *verdict.Controller
 	// Count and Generation are those at which it was last seen running with all pods, and Previous the count before. A count may be nil.
@@ -35,22 +35,22 @@ type Sighting struct {
 	HadPods     bool
 }
 
-func sightingKey(target conn.Address) conn.Address {
+func historyKey(target conn.Address) conn.Address {
 	target.UID, target.Kind.Version, target.AllowNone = "", "", false
 	return target
 }
 
 // Recall returns what is remembered of a target whose kind is resolved. It is the zero value if nothing is.
-func (c *Cluster) Recall(target conn.Address) Sighting {
-	if known, found := c.targets.Get(sightingKey(target)); found {
-		return known.(Sighting)
+func (c *Cluster) Recall(target conn.Address) History {
+	if known, found := c.targets.Get(historyKey(target)); found {
+		return known.(History)
 	}
-	return Sighting{}
+	return History{}
 }
 
 // Remember replaces what is remembered of a target.
-func (c *Cluster) Remember(target conn.Address, seen Sighting) {
-	c.targets.Add(sightingKey(target), seen)
+func (c *Cluster) Remember(target conn.Address, seen History) {
+	c.targets.Add(historyKey(target), seen)
 }
 
 // noteExisted remembers a controller that no wait has asked about. A Deployment's ReplicaSets would only crowd out others.
@@ -60,11 +60,11 @@ func (c *Cluster) noteExisted(resource conn.Resource, record *verdict.Controller
 	}
 	target := conn.Address{Kind: resource.GroupKind().WithVersion(""), Namespace: record.Namespace, Name: record.Name}
 	if c.Recall(target).Root == nil {
-		c.Remember(target, Sighting{Root: record.Tombstone()})
+		c.Remember(target, History{Root: record.Tombstone()})
 	}
 }
 
-// NotePod remembers the labels of a pod and any crash, for those who watch pods outside a wait. It returns a crash that is news.
+// NotePod remembers the labels of a pod and any crash, for those who watch pods outside a wait. It returns a crash not seen before.
 func (c *Cluster) NotePod(pod *corev1.Pod) *verdict.Crash {
 	c.noteLabels(pod.Namespace, pod.Labels)
 	return c.noteCrash(pod)
@@ -105,7 +105,8 @@ func (c *Cluster) noteCrash(pod *corev1.Pod) *verdict.Crash {
 	c.crashesMu.Lock()
 	defer c.crashesMu.Unlock()
 	i := slices.IndexFunc(c.crashes, func(known *verdict.Crash) bool { return known.UID == pod.UID })
-	if i < 0 && recovered || i >= 0 && !recovered && !crash.Follows(c.crashes[i]) {
+	seenBefore := i >= 0 && !recovered && !crash.Follows(c.crashes[i])
+	if seenBefore || i < 0 && recovered {
 		return nil
 	}
 	if i >= 0 && crash != nil {

@@ -19,8 +19,12 @@ import (
 	"github.com/allpods/allpods/internal/verdict"
 )
 
-// middles are the kinds that stand between a built-in workload and its pods.
-var middles = map[conn.Resource]conn.Resource{conn.Deployments: conn.ReplicaSets, conn.CronJobs: conn.Jobs}
+// This file chooses what to watch, so that no owner between a workload and its pods is unknown. For a built-in kind that
+// is fixed. For a custom kind or a selector, a feed is added for each kind that an owner reference names. If such a kind
+// may not be read, that is an error, and never a workload with fewer pods.
+
+// intermediateKinds are the kinds that stand between a built-in workload and its pods.
+var intermediateKinds = map[conn.Resource]conn.Resource{conn.Deployments: conn.ReplicaSets, conn.CronJobs: conn.Jobs}
 
 // usualChildren are watched for a custom kind or a selector, so that a controller with no pod yet is seen too.
 var usualChildren = []conn.Resource{conn.Deployments, conn.ReplicaSets, conn.StatefulSets, conn.DaemonSets, conn.Jobs}
@@ -32,7 +36,7 @@ func (c *Cache) plan() {
 		c.root = c.newFeed(scope.Root)
 		c.root.fields = scope.Fields
 		// A custom kind may own others of its kind.
-		if scope.Name != "" && !c.openEnded() {
+		if scope.Name != "" && !c.discoversKinds() {
 			c.root.fields = fields.OneTermEqualSelector("metadata.name", scope.Name).String()
 		}
 	}
@@ -47,18 +51,18 @@ func (c *Cache) plan() {
 		return
 	}
 	c.pods = c.newFeed(conn.Pods)
-	if middle, has := middles[scope.Root]; has {
-		c.owners[middle.GroupKind()] = c.newFeed(middle)
+	if between, has := intermediateKinds[scope.Root]; has {
+		c.owners[between.GroupKind()] = c.newFeed(between)
 	}
-	if c.openEnded() {
+	if c.discoversKinds() {
 		for _, child := range usualChildren {
 			c.addOptional(child)
 		}
 	}
 }
 
-// openEnded reports whether the chains may lead through kinds that only the objects can tell.
-func (c *Cache) openEnded() bool { return !c.scope.Root.Typed && !c.scope.ObjectOnly }
+// discoversKinds reports whether the chains may lead through kinds that only the objects can tell.
+func (c *Cache) discoversKinds() bool { return !c.scope.Root.Typed && !c.scope.ObjectOnly }
 
 func (c *Cache) newFeed(resource conn.Resource) *feed {
 	return &feed{
@@ -86,8 +90,8 @@ func (c *Cache) feeds() []*feed {
 	return append(c.ownerFeeds(), c.pods)
 }
 
-// lesserFeeds are all but the root's.
-func (c *Cache) lesserFeeds() []*feed {
+// feedsBelowRoot are all but the root's.
+func (c *Cache) feedsBelowRoot() []*feed {
 	return slices.DeleteFunc(c.feeds(), func(f *feed) bool { return f == c.root })
 }
 
@@ -114,10 +118,10 @@ func podLabelsOf(object metav1.Object) string {
 	return selector.String()
 }
 
-// follow extends the feeds to what the objects have revealed: a successor with other labels, or owners of a new kind.
-func (c *Cache) follow(ctx context.Context) error {
+// extendFeeds extends the feeds to what the objects have revealed: a successor with other labels, or owners of a new kind.
+func (c *Cache) extendFeeds(ctx context.Context) error {
 	if c.pods != nil && c.pods.labels != "" && c.pods.labels != c.podLabels {
-		widened := c.lesserFeeds()
+		widened := c.feedsBelowRoot()
 		for _, f := range widened {
 			f.labels = ""
 		}
@@ -130,10 +134,10 @@ func (c *Cache) follow(ctx context.Context) error {
 			}
 		}
 	}
-	for len(c.unfollowed) > 0 {
-		for kind := range c.unfollowed {
-			delete(c.unfollowed, kind)
-			if err := c.followKind(ctx, kind); err != nil {
+	for len(c.newKinds) > 0 {
+		for kind := range c.newKinds {
+			delete(c.newKinds, kind)
+			if err := c.addFeedFor(ctx, kind); err != nil {
 				return err
 			}
 		}
@@ -141,7 +145,7 @@ func (c *Cache) follow(ctx context.Context) error {
 	return c.checkChains()
 }
 
-func (c *Cache) followKind(ctx context.Context, kind schema.GroupKind) error {
+func (c *Cache) addFeedFor(ctx context.Context, kind schema.GroupKind) error {
 	if _, known := c.owners[kind]; known {
 		return nil
 	}
@@ -183,21 +187,21 @@ func (c *Cache) dropIfUnserved(f *feed, err error) bool {
 	return true
 }
 
-// refer notes the owners whose kinds may have to be watched.
-func (c *Cache) refer(owners verdict.Owners) {
-	if !c.openEnded() {
+// noteOwnerKinds notes the owners whose kinds may have to be watched.
+func (c *Cache) noteOwnerKinds(owners verdict.Owners) {
+	if !c.discoversKinds() {
 		return
 	}
 	for _, owner := range owners.AllOwners() {
 		kind := kindOf(owner)
 		if _, known := c.owners[kind]; !known && owner.Followed() && kind != conn.Pods.GroupKind() {
-			c.unfollowed[kind] = true
+			c.newKinds[kind] = true
 		}
 	}
 }
 
-// skipped reports whether an owner's kind has turned out to be out of reach.
-func (c *Cache) skipped(owner verdict.Owner) bool {
+// isUnread reports whether an owner's kind has turned out to be out of reach.
+func (c *Cache) isUnread(owner verdict.Owner) bool {
 	f, known := c.owners[kindOf(owner)]
 	return known && f == nil
 }

@@ -15,6 +15,8 @@ import (
 	"github.com/allpods/allpods/internal/verdict"
 )
 
+// This file fills the cache by consistent lists. Each shows one resource at one instant, and the caller chooses their order.
+
 // Load fills a new Cache, the pods after the controllers. It reports false if it had to read
 // some controller later, so that the pods may be the older.
 func (c *Cache) Load(ctx context.Context) (podsLast bool, err error) {
@@ -22,27 +24,27 @@ func (c *Cache) Load(ctx context.Context) (podsLast bool, err error) {
 		if err := c.reread(ctx, c.root); err != nil {
 			return false, err
 		}
-		for _, f := range c.lesserFeeds() {
+		for _, f := range c.feedsBelowRoot() {
 			f.labels = c.podLabels
 		}
 	}
-	lesser := c.lesserFeeds()
-	steps := [][]*feed{lesser}
-	if len(lesser) > 1 && !c.vouched() {
-		steps = [][]*feed{lesser[:len(lesser)-1], {c.pods}}
+	below := c.feedsBelowRoot()
+	steps := [][]*feed{below}
+	if len(below) > 1 && !c.rootSpeaksForChildren() {
+		steps = [][]*feed{below[:len(below)-1], {c.pods}}
 	}
 	for _, step := range steps {
 		if err := c.reread(ctx, step...); err != nil {
 			return false, err
 		}
 	}
-	podsLast = len(c.unfollowed) == 0
-	return podsLast, c.follow(ctx)
+	podsLast = len(c.newKinds) == 0
+	return podsLast, c.extendFeeds(ctx)
 }
 
-// vouched reports whether the root's own status stands for the controllers below it. That of a Deployment
+// rootSpeaksForChildren reports whether the root's own status stands for the controllers below it. That of a Deployment
 // does: its ReplicaSets change only through it, so they need not be read in order, or again.
-func (c *Cache) vouched() bool {
+func (c *Cache) rootSpeaksForChildren() bool {
 	return c.scope.Root == conn.Deployments && !c.scope.many() && c.Broken() == nil
 }
 
@@ -53,8 +55,8 @@ type Part int
 const (
 	Pods Part = iota
 	Controllers
-	Unvouched // the controllers, without those that the root's status stands for
-	Unguarded // the controllers, without a custom root, which a guard gets by [Cache.Mark]
+	ControllersToConfirm  // the controllers, without those that the root's status stands for
+	ControllersUnderGuard // the controllers, without a custom root, which a guard gets by [Cache.Checkpoint]
 )
 
 // Read reads a part of the cache afresh.
@@ -65,25 +67,25 @@ func (c *Cache) Read(ctx context.Context, which Part) error {
 		return nil
 	case which == Pods:
 		feeds = []*feed{c.pods}
-	case which == Unvouched && c.vouched():
+	case which == ControllersToConfirm && c.rootSpeaksForChildren():
 		feeds = []*feed{c.root}
-	case which == Unguarded:
+	case which == ControllersUnderGuard:
 		feeds = slices.DeleteFunc(feeds, c.guarded)
 	}
 	if err := c.reread(ctx, feeds...); err != nil {
 		return err
 	}
-	return c.follow(ctx)
+	return c.extendFeeds(ctx)
 }
 
 // Exists asks the server for an object of the Root resource, whether or not it matches the scope's fields.
 func (c *Cache) Exists(ctx context.Context, root *verdict.Controller) (bool, error) {
 	listed, err := c.conn.named(c.scope.Root, root).list(ctx, 0)
-	return err == nil && listed.holds(root), err
+	return err == nil && listed.startsWith(root), err
 }
 
 // RootIsOlderThan reports whether the list of the Root resource is known to be from before version.
-func (c *Cache) RootIsOlderThan(version string) bool { return c.root.replayable(version) }
+func (c *Cache) RootIsOlderThan(version string) bool { return c.root.isBehind(version) }
 
 // reread lists feeds side by side, and applies the lists.
 func (c *Cache) reread(ctx context.Context, feeds ...*feed) error {
@@ -122,7 +124,7 @@ const streamPause = 3 * time.Second
 func (c *Cache) streamIn(ctx context.Context, f *feed) bool {
 	options := f.options()
 	options.SendInitialEvents, options.ResourceVersionMatch = ptr.To(true), metav1.ResourceVersionMatchNotOlderThan
-	return nil == f.stream(ctx, options, streamPause, func() {}, func(kind watch.EventType, object metav1.Object) bool {
+	err := f.stream(ctx, options, streamPause, func() {}, func(kind watch.EventType, object metav1.Object) bool {
 		switch {
 		case kind == watch.Deleted:
 			c.remove(f, object.GetUID())
@@ -133,4 +135,5 @@ func (c *Cache) streamIn(ctx context.Context, f *feed) bool {
 		}
 		return f.version != ""
 	})
+	return err == nil
 }

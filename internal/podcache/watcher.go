@@ -15,10 +15,13 @@ import (
 	"github.com/allpods/allpods/internal/conn"
 )
 
+// A watcher hands on every event of its feed in order, or else a new list, by which the cache knows of the gap. It
+// retries what may pass, and sends each error too, so that the cache knows when it is out of date.
+
 // silence is how long a watch may say nothing before it is opened anew. A healthy one has a bookmark each minute.
 const silence = 150 * time.Second
 
-// Update is one piece of news from a watch: an event, a new list after a gap, an error, or just that it is open.
+// Update is what a watch has to tell: an event, a new list after a gap, an error, or just that it is open.
 type Update struct {
 	feed    *feed
 	epoch   int
@@ -67,9 +70,10 @@ func (w *watcher) run(ctx context.Context) {
 	backoff := conn.Backoff()
 	for ctx.Err() == nil {
 		from, began := w.version, time.Now()
-		err := w.follow(ctx, w.options(), "")
+		err := w.forward(ctx, w.options(), "")
 		if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) || apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge) {
-			if err = w.relist(ctx); err == nil {
+			err = w.relist(ctx)
+			if err == nil {
 				conn.Sleep(ctx, backoff.Step())
 				continue
 			}
@@ -97,8 +101,8 @@ func (w *watcher) relist(ctx context.Context) error {
 	return err
 }
 
-// follow passes on the events of one watch. It returns nil only on reaching version until, if that is given.
-func (w *watcher) follow(ctx context.Context, options metav1.ListOptions, until string) error {
+// forward passes on the events of one watch. It returns nil only on reaching version until, if that is given.
+func (w *watcher) forward(ctx context.Context, options metav1.ListOptions, until string) error {
 	options.ResourceVersion = w.version
 	opened := func() { w.send(ctx, Update{}) }
 	return w.stream(ctx, options, silence, opened, func(kind watch.EventType, object metav1.Object) bool {

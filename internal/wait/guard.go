@@ -54,7 +54,7 @@ func (w *loop) checkGuard() error {
 	}
 	// A pod is not lost just because the watch of its owner is late. An object's health needs no second opinion.
 	if w.state.Unhealthy == "" {
-		if err := w.reread(podcache.Unguarded); err != nil {
+		if err := w.reread(podcache.ControllersUnderGuard); err != nil {
 			return err
 		}
 		if err := w.judge(); err != nil {

@@ -113,7 +113,7 @@ func (w *loop) readControllers(which podcache.Part) error {
 	if w.guard == nil {
 		return w.reread(which)
 	}
-	if err := w.reread(podcache.Unguarded); err != nil {
+	if err := w.reread(podcache.ControllersUnderGuard); err != nil {
 		return err
 	}
 	return w.awaitWatch(false)
@@ -133,7 +133,7 @@ func (w *loop) awaitWatch(ofPods bool) error {
 	var caughtUp func() bool
 	var resume func()
 	err := w.read(func(ctx context.Context) (err error) {
-		caughtUp, resume, err = w.cache.Mark(ctx, ofPods)
+		caughtUp, resume, err = w.cache.Checkpoint(ctx, ofPods)
 		return err
 	})
 	nudge, tooLate := time.After(nudgeAfter), time.After(maxLag)

@@ -31,7 +31,7 @@ func (s *Session) recall(ctx context.Context) error {
 	s.seen = s.conn.Recall(s.address)
 	known := s.seen.Root
 	if known != nil && s.root.UID != "" && s.root.UID != known.UID {
-		s.seen, known = podcache.Sighting{}, nil // that was a namesake
+		s.seen, known = podcache.History{}, nil // that was a namesake
 	}
 	s.before = s.seen
 	s.seen.Controllers, s.seen.Pods = maps.Clone(s.seen.Controllers), maps.Clone(s.seen.Pods)

@@ -79,7 +79,7 @@ type Session struct {
 	// podsFresh is set while the pods come from a list that was read after the controllers.
 	podsFresh bool
 	// before is what the connection remembered of the target at the start, and seen that with all that has come since.
-	before, seen podcache.Sighting
+	before, seen podcache.History
 	// first is the first trouble that was seen, which may have given way to its consequences since.
 	first workload.Cause
 	// matched is set once a selector is known to have matched something.
@@ -202,7 +202,7 @@ func (s *Session) takeRoot(record *verdict.Controller, object metav1.Object) {
 		s.root, s.object = record, object
 	case s.address.UID == "" && !record.Gone:
 		s.root, s.object = record, object
-		s.seen = podcache.Sighting{Pods: map[string]bool{}} // what was seen so far was a namesake's
+		s.seen = podcache.History{Pods: map[string]bool{}} // what was seen so far was a namesake's
 	case !record.Gone:
 		s.replaced = true
 	}

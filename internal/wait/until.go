@@ -206,7 +206,7 @@ func (w *loop) confirm() (bool, error) {
 // back cannot be told from one that stood. If there was such a write, the pods must instead have stood across this read.
 func (w *loop) readControllersAgain() error {
 	edits := w.state.GenerationSum
-	if err := w.readControllers(podcache.Unvouched); err != nil || w.scope.Root.Typed {
+	if err := w.readControllers(podcache.ControllersToConfirm); err != nil || w.scope.Root.Typed {
 		return err
 	}
 	if err := w.judge(); err != nil || w.state.GenerationSum == edits {
