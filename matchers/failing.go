@@ -50,7 +50,7 @@ func (m FailingMatcher) Match(actual any) (bool, error) {
 					return false, nil
 				}
 				lastRead = time.Now()
-				sharper, fetcher := s.WithEvents()
+				withEvents, fetcher := s.WithEvents()
 				unread = fetcher.Missed
 				if m.reason == "NodeNotReady" {
 					unread = fetcher.MissedNodes
@@ -58,7 +58,7 @@ func (m FailingMatcher) Match(actual any) (bool, error) {
 				if apierrors.IsForbidden(unread) {
 					return false, unread
 				}
-				return m.shownBy(sharper.State), nil
+				return m.shownBy(withEvents.State), nil
 			}})
 			switch state := s.State(); {
 			case !wait.IsFailure(err):

@@ -30,7 +30,7 @@ const (
 
 // Fetcher remembers what it fetched for a few seconds, so that many workloads cost few requests. One goroutine owns it.
 type Fetcher struct {
-	// Missed says which events the last Sharpen had to do without. It is nil if it had them all.
+	// Missed says which events the last JudgeWithEvents had to do without. It is nil if it had them all.
 	Missed error
 	// MissedNodes is the same for nodes.
 	MissedNodes error
@@ -40,8 +40,8 @@ type Fetcher struct {
 	nodes  map[string]*corev1.Node
 }
 
-// Sharpen judges snapshot again with the events and nodes that bear on state, its verdict without them.
-func (f *Fetcher) Sharpen(ctx context.Context, c *conn.Conn, snapshot verdict.Snapshot, criteria verdict.Criteria, state verdict.State) verdict.State {
+// JudgeWithEvents judges snapshot again with the events and nodes that bear on state, its verdict without them.
+func (f *Fetcher) JudgeWithEvents(ctx context.Context, c *conn.Conn, snapshot verdict.Snapshot, criteria verdict.Criteria, state verdict.State) verdict.State {
 	namespaces, nodes := involved(state)
 	if len(namespaces) == 0 {
 		return state
@@ -54,8 +54,8 @@ func (f *Fetcher) Sharpen(ctx context.Context, c *conn.Conn, snapshot verdict.Sn
 		snapshot.Events = append(snapshot.Events, f.events[namespace]...)
 	}
 	snapshot.Nodes = f.nodes
-	if sharper, err := verdict.Judge(snapshot, criteria); err == nil {
-		return sharper
+	if withEvents, err := verdict.Judge(snapshot, criteria); err == nil {
+		return withEvents
 	}
 	return state
 }

@@ -95,8 +95,8 @@ func aroundUsage(lines []string, usage int) int {
 
 // endsTheLog reports whether what follows a crash is its stack, and not a program that has recovered.
 func endsTheLog(rest []string) bool {
-	return !slices.ContainsFunc(rest, func(line string) bool { return fatalLine.MatchString(line) || errorLine.MatchString(line) }) &&
-		(len(rest) <= tellingLines || slices.ContainsFunc(rest[len(rest)-tellingLines:], isStack))
+	wentOn := slices.ContainsFunc(rest, func(line string) bool { return fatalLine.MatchString(line) || errorLine.MatchString(line) })
+	return !wentOn && (len(rest) <= tellingLines || slices.ContainsFunc(rest[len(rest)-tellingLines:], isStack))
 }
 
 func isStack(line string) bool { return strings.HasPrefix(line, "\t") || strings.HasPrefix(line, "  ") }

@@ -109,10 +109,10 @@ func (r *registry) catchUp() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, file := range r.files {
-		news, _ := io.ReadAll(io.NewSectionReader(file, file.read, math.MaxInt64-file.read)) // the next call tries again
-		news = news[:bytes.LastIndexByte(news, '\n')+1]
-		file.read += int64(len(news))
-		for line := range bytes.Lines(news) {
+		added, _ := io.ReadAll(io.NewSectionReader(file, file.read, math.MaxInt64-file.read)) // the next call tries again
+		added = added[:bytes.LastIndexByte(added, '\n')+1]
+		file.read += int64(len(added))
+		for line := range bytes.Lines(added) {
 			if value, err := base64.StdEncoding.DecodeString(string(line)); err == nil {
 				r.add(string(value))
 			}

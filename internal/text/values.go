@@ -67,7 +67,8 @@ func (v *valueSet) add(value string) {
 	if len(value) > largeValue {
 		v.store(jsonQuoted(value), exactly)
 		for _, line := range lines {
-			if line = strings.TrimSpace(line); recognisable(line) && !wordLike.MatchString(line) {
+			line = strings.TrimSpace(line)
+			if recognisable(line) && !wordLike.MatchString(line) {
 				v.store(printable(line), exactly)
 			}
 		}
@@ -77,7 +78,8 @@ func (v *valueSet) add(value string) {
 		v.addSpelled(value)
 	}
 	for _, part := range append(parts, lines...) {
-		if part = strings.TrimSpace(part); recognisable(part) {
+		part = strings.TrimSpace(part)
+		if recognisable(part) {
 			v.addSpelled(part)
 			v.addEncoded(part)
 		}

@@ -111,7 +111,7 @@ func (l *loop) assess(ctx context.Context, t *tracked) (outcome, *failure) {
 		return waiting, nil
 	}
 	why, next := op.clock.Check(state, now, func() verdict.State {
-		return l.fetcher.Sharpen(ctx, l.cluster.Conn, snapshot, l.criteria, state)
+		return l.fetcher.JudgeWithEvents(ctx, l.cluster.Conn, snapshot, l.criteria, state)
 	})
 	if why != "" {
 		return failed, &failure{Failure: *wait.GaveUp(now.Sub(op.began), why), state: state, early: true}

@@ -102,7 +102,7 @@ func (l *loop) explain(ctx context.Context, t *tracked) verdict.State {
 	if err != nil || t.removed() || recovering {
 		return t.failure.state
 	}
-	state = l.fetcher.Sharpen(ctx, l.cluster.Conn, snapshot, l.criteria, state)
+	state = l.fetcher.JudgeWithEvents(ctx, l.cluster.Conn, snapshot, l.criteria, state)
 	diagnosis.AddLogsAndHints(ctx, l.cluster, state.Pods)
 	return state
 }

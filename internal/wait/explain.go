@@ -16,7 +16,7 @@ const reuseFor = 2 * time.Second
 
 // WithEvents returns the state with the causes that events and nodes add. fetcher tells which of those could not be read.
 func (s *Session) WithEvents() (state verdict.State, fetcher diagnosis.Fetcher) {
-	state = fetcher.Sharpen(s.ctx, s.conn.Conn, s.judgedFrom, s.options.Criteria, s.state)
+	state = fetcher.JudgeWithEvents(s.ctx, s.conn.Conn, s.judgedFrom, s.options.Criteria, s.state)
 	return state, fetcher
 }
 
@@ -69,12 +69,13 @@ func (s *Session) findCauses() causes {
 // withFirstTrouble adds to a state's problems how the trouble began, unless that still shows.
 func (s *Session) withFirstTrouble(state verdict.State) []workload.Cause {
 	same := func(c workload.Cause) bool {
-		return c.Is(s.first.Reason) || c.ExitReason != "" && c.ExitReason == s.first.ExitReason && c.ExitCode == s.first.ExitCode
+		return c.Is(s.firstTrouble.Reason) || c.ExitReason != "" && c.ExitReason == s.firstTrouble.ExitReason && c.ExitCode == s.firstTrouble.ExitCode
 	}
-	if s.first.Reason == "" || slices.ContainsFunc(state.Problems, same) || slices.ContainsFunc(state.Pods, func(pod workload.PodState) bool { return same(pod.Cause) }) {
+	stillShows := slices.ContainsFunc(state.Problems, same) || slices.ContainsFunc(state.Pods, func(pod workload.PodState) bool { return same(pod.Cause) })
+	if s.firstTrouble.Reason == "" || stillShows {
 		return state.Problems
 	}
-	first := workload.Cause{Reason: "FirstTrouble", Message: s.first.Message}
+	first := workload.Cause{Reason: "FirstTrouble", Message: s.firstTrouble.Message}
 	return slices.Insert(slices.Clone(state.Problems), min(1, len(state.Problems)), first)
 }
 

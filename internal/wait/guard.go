@@ -20,7 +20,7 @@ type Guard func(verdict.State) string
 
 // UntilGuarded is Until under a guard.
 func (s *Session) UntilGuarded(goal Goal, guard Guard) error {
-	return (&loop{Session: s, Goal: goal, guard: guard}).run()
+	return (&waiter{Session: s, Goal: goal, guard: guard}).run()
 }
 
 // GuardDuring calls action while another goroutine guards the workload. That one ends first, even if the action panics.
@@ -29,7 +29,7 @@ func (s *Session) GuardDuring(guard Guard, action func()) (err error) {
 	done := func(workload.State) (bool, error) { return returned.Load(), nil }
 	result := make(chan error)
 	go func() {
-		result <- (&loop{Session: s, Goal: Goal{Seen, done, verdict.Never}, guard: guard, unlimited: true}).run()
+		result <- (&waiter{Session: s, Goal: Goal{Seen, done, verdict.Never}, guard: guard, unlimited: true}).run()
 	}()
 	defer func() {
 		returned.Store(true)
@@ -44,11 +44,11 @@ func (s *Session) GuardDuring(guard Guard, action func()) (err error) {
 func (s *Session) Hold(d time.Duration) error {
 	end := time.Now().Add(d)
 	defer time.AfterFunc(d, s.Wake).Stop()
-	done := func(workload.State) (bool, error) { return !s.judged.Before(end), nil }
-	return (&loop{Session: s, Goal: Goal{Confirmed, done, verdict.Never}, guard: unchangedFrom(s.state), unlimited: true}).run()
+	done := func(workload.State) (bool, error) { return !s.judgedAt.Before(end), nil }
+	return (&waiter{Session: s, Goal: Goal{Confirmed, done, verdict.Never}, guard: unchangedFrom(s.state), unlimited: true}).run()
 }
 
-func (w *loop) checkGuard() error {
+func (w *waiter) checkGuard() error {
 	if w.guard == nil || w.guard(w.state) == "" {
 		return nil
 	}

@@ -9,6 +9,9 @@ import (
 	"github.com/allpods/allpods/internal/verdict"
 )
 
+// This file is how a wait takes in changes. With no guard it may apply many events for one judgement, and may replace
+// the pods by a list. Under a guard it judges after each event, and a list only tells how far the watch has to come.
+
 const (
 	// nudgeAfter is how long a watch may be behind a list before it is opened anew.
 	nudgeAfter = 2 * time.Second
@@ -27,7 +30,7 @@ func (s *Session) Wake() {
 }
 
 // sleep blocks until an event has been applied, or it is time to look again.
-func (w *loop) sleep(until time.Time) error {
+func (w *waiter) sleep(until time.Time) error {
 	w.cache.Watch()
 	var due <-chan time.Time
 	until = verdict.Earliest(until, w.state.ChangesAt)
@@ -44,7 +47,7 @@ func (w *loop) sleep(until time.Time) error {
 			return err
 		}
 		if w.guard == nil && w.Mode == Confirmed {
-			return w.batch(verdict.Earliest(until, w.judged.Add(restPerJudgement*w.judging)))
+			return w.batch(verdict.Earliest(until, w.judgedAt.Add(restPerJudgement*w.judgingTook)))
 		}
 	}
 	return nil
@@ -52,7 +55,7 @@ func (w *loop) sleep(until time.Time) error {
 
 // batch applies more events where only the latest state matters, so that they share one judgement: those that are
 // queued, and for a large workload those that come by end, unless its pods begin to look right.
-func (w *loop) batch(end time.Time) error {
+func (w *waiter) batch(end time.Time) error {
 	for queued := len(w.cache.Updates()); queued > 0; queued-- {
 		if err := w.apply(<-w.cache.Updates()); err != nil {
 			return err
@@ -76,7 +79,7 @@ func (w *loop) batch(end time.Time) error {
 	return nil
 }
 
-func (w *loop) apply(update podcache.Update) error {
+func (w *waiter) apply(update podcache.Update) error {
 	return w.read(func(ctx context.Context) error {
 		gap, err := w.cache.Apply(ctx, update)
 		if gap && err == nil && w.guard != nil {
@@ -99,7 +102,7 @@ func (s *Session) reread(which podcache.Part) error {
 	return s.read(func(ctx context.Context) error { return s.cache.Read(ctx, which) })
 }
 
-func (w *loop) readAll() error {
+func (w *waiter) readAll() error {
 	w.proof = nil
 	if err := w.readControllers(podcache.Controllers); err != nil {
 		return err
@@ -108,8 +111,8 @@ func (w *loop) readAll() error {
 	return w.readPods()
 }
 
-// readControllers brings the controllers up to the present. Under a Guard nothing vouches for them.
-func (w *loop) readControllers(which podcache.Part) error {
+// readControllers brings the controllers up to the present. Under a Guard all are read, and a custom root comes by its watch.
+func (w *waiter) readControllers(which podcache.Part) error {
 	if w.guard == nil {
 		return w.reread(which)
 	}
@@ -120,7 +123,7 @@ func (w *loop) readControllers(which podcache.Part) error {
 }
 
 // readPods brings the pods up to the present.
-func (w *loop) readPods() error {
+func (w *waiter) readPods() error {
 	if w.guard == nil {
 		return w.reread(podcache.Pods)
 	}
@@ -128,7 +131,7 @@ func (w *loop) readPods() error {
 }
 
 // awaitWatch brings the pods, or else a custom root, up to the present by their watch, so that a Guard sees every state.
-func (w *loop) awaitWatch(ofPods bool) error {
+func (w *waiter) awaitWatch(ofPods bool) error {
 	w.cache.Watch()
 	var caughtUp func() bool
 	var resume func()
@@ -146,7 +149,8 @@ func (w *loop) awaitWatch(ofPods bool) error {
 		case <-nudge:
 			resume()
 		case update := <-w.cache.Updates():
-			if err = w.apply(update); err == nil {
+			err = w.apply(update)
+			if err == nil {
 				_, _, err = w.look()
 			}
 		}

@@ -109,10 +109,10 @@ func (s *Session) notePod(name string) {
 }
 
 func (s *Session) remember() {
-	// A session that reads no pods has not asked the object's rule, so an earlier record says more.
 	if s.replaced {
 		return // its successor is the one to remember
 	}
+	// A session that reads no pods has not asked the object's rule, so an earlier record says more.
 	if s.root != nil && s.root.UID != "" && (s.seen.Root == nil || !s.scope.ObjectOnly) {
 		s.seen.Root = s.root.Tombstone()
 	}

@@ -88,9 +88,11 @@ func (s *Session) needsOperator() bool {
 }
 
 // checkOperators gives up on a wait when it would give up on its operator.
-func (w *loop) checkOperators(now time.Time) (why string, next time.Time) {
+func (w *waiter) checkOperators(now time.Time) (why string, next time.Time) {
 	operators := w.operators()
-	if len(operators) == 0 || w.Patience.After < 0 || w.Patience.BearEnded && w.state.Exists && len(w.state.Pods) > 0 || !w.needsOperator() {
+	// A wait that bears the end of its workload asks about the pods that are there, and needs no operator once it has some.
+	hasItsPods := w.Patience.BearEnded && w.state.Exists && len(w.state.Pods) > 0
+	if len(operators) == 0 || w.Patience.After < 0 || hasItsPods || !w.needsOperator() {
 		return "", time.Time{}
 	}
 	for _, operator := range operators {

@@ -73,15 +73,15 @@ type Session struct {
 	replaced        bool
 	state           verdict.State
 	judgedFrom      verdict.Snapshot
-	// judged is when the state was judged, and judging how long that took.
-	judged  time.Time
-	judging time.Duration
+	// judgedAt is when the state was judged, and judgingTook how long that took.
+	judgedAt    time.Time
+	judgingTook time.Duration
 	// podsFresh is set while the pods come from a list that was read after the controllers.
 	podsFresh bool
 	// before is what the connection remembered of the target at the start, and seen that with all that has come since.
 	before, seen podcache.History
-	// first is the first trouble that was seen, which may have given way to its consequences since.
-	first workload.Cause
+	// firstTrouble is kept since it may have given way to its consequences.
+	firstTrouble workload.Cause
 	// matched is set once a selector is known to have matched something.
 	matched bool
 }
@@ -211,29 +211,30 @@ func (s *Session) takeRoot(record *verdict.Controller, object metav1.Object) {
 func (s *Session) snapshot() verdict.Snapshot {
 	snapshot := s.cache.Everything()
 	snapshot.Root, snapshot.Selector, snapshot.Subject = s.root, s.scope.Selector, s.address.String()
-	snapshot.Pinned, snapshot.Replaced, snapshot.Now = s.address.UID != "", s.replaced, s.judged
+	snapshot.Pinned, snapshot.Replaced, snapshot.Now = s.address.UID != "", s.replaced, s.judgedAt
 	snapshot.Owned, snapshot.HadPods = s.seen.Controllers, s.seen.HadPods
 	return snapshot
 }
 
 func (s *Session) judge() error {
-	s.judged = time.Now()
+	s.judgedAt = time.Now()
 	state := verdict.State{State: workload.State{Subject: s.address.String(), Exists: s.object != nil, Observed: true}}
 	if !s.scope.ObjectOnly || s.object == nil {
 		snapshot := s.snapshot()
 		var err error
-		if state, err = verdict.Judge(snapshot, s.options.Criteria); err != nil {
+		state, err = verdict.Judge(snapshot, s.options.Criteria)
+		if err != nil {
 			return err
 		}
 		s.judgedFrom = snapshot
 	}
 	s.note(state)
-	if trouble, found := state.Trouble(); found && s.first.Reason == "" {
-		s.first = trouble
-		s.first.Message = fmt.Sprintf("first, after %s: %s", text.Duration(s.Elapsed()), trouble.Message)
+	if trouble, found := state.Trouble(); found && s.firstTrouble.Reason == "" {
+		s.firstTrouble = trouble
+		s.firstTrouble.Message = fmt.Sprintf("first, after %s: %s", text.Duration(s.Elapsed()), trouble.Message)
 	}
 	s.state = state
-	s.judging = time.Since(s.judged)
+	s.judgingTook = time.Since(s.judgedAt)
 	s.report.observe(state.State, s.scope.ObjectOnly)
 	return nil
 }
@@ -260,7 +261,7 @@ func (s *Session) readContext() (context.Context, context.CancelFunc) {
 // cannotObserve adds any outage and what was last seen to an error, so that it hides neither the cluster's trouble nor the workload's.
 func (s *Session) cannotObserve(err error) error {
 	err = s.cache.WithOutage(err)
-	if s.judged.IsZero() || s.scope.ObjectOnly {
+	if s.judgedAt.IsZero() || s.scope.ObjectOnly {
 		return fmt.Errorf("cannot observe %s: %w", s.address, err)
 	}
 	return fmt.Errorf("cannot observe %s: %w\nlast seen: %s%s", s.address, err, s.state.Summary(), s.state.Details())

@@ -69,10 +69,10 @@ func TimedOut(timeout time.Duration) *Failure {
 }
 
 // Until blocks until the goal is met. A verdict of no is a [*Failure], and any other error a failure to observe.
-func (s *Session) Until(goal Goal) error { return (&loop{Session: s, Goal: goal}).run() }
+func (s *Session) Until(goal Goal) error { return (&waiter{Session: s, Goal: goal}).run() }
 
-// loop is one wait of a session.
-type loop struct {
+// waiter is one wait of a session.
+type waiter struct {
 	*Session
 	Goal
 	// guard, if set, is shown every state.
@@ -86,7 +86,7 @@ type loop struct {
 	proof *uint64
 }
 
-func (w *loop) run() error {
+func (w *waiter) run() error {
 	w.clock.Patience = w.Patience
 	w.operatorClocks = map[string]*verdict.Clock{}
 	err := w.repeat()
@@ -99,7 +99,7 @@ func (w *loop) run() error {
 	return fmt.Errorf("%w%s", w.Unseen(), faults.Details())
 }
 
-func (w *loop) repeat() error {
+func (w *waiter) repeat() error {
 	// fresh means that nothing has been waited for since all was read.
 	for fresh := w.podsFresh; ; {
 		if met, err := w.confirm(); met || err != nil {
@@ -127,7 +127,7 @@ func (w *loop) repeat() error {
 }
 
 // outOfPatience returns the failure that is due, or else when one may be.
-func (w *loop) outOfPatience() (*Failure, time.Time) {
+func (w *waiter) outOfPatience() (*Failure, time.Time) {
 	now := time.Now()
 	why, operatorsNext := w.checkOperators(now)
 	if why != "" {
@@ -151,14 +151,15 @@ func (w *loop) outOfPatience() (*Failure, time.Time) {
 
 // look judges the cache, and reports whether that meets the goal, and whether it has yet to be confirmed. Confirming
 // begins as soon as only the controllers' counters are behind: the time that they take is enough for the reads.
-func (w *loop) look() (met, unconfirmed bool, err error) {
+func (w *waiter) look() (met, unconfirmed bool, err error) {
 	if err := w.judge(); err != nil {
 		return false, false, err
 	}
 	if err := w.checkGuard(); err != nil || w.unseen() {
 		return false, false, err
 	}
-	if met, err = w.Done(w.state.State); err != nil {
+	met, err = w.Done(w.state.State)
+	if err != nil {
 		return false, false, err
 	}
 	if w.proof != nil && *w.proof != w.state.InputHash {
@@ -171,7 +172,7 @@ func (w *loop) look() (met, unconfirmed bool, err error) {
 
 // confirm reports whether the goal is met, and proves it. The pods are read at one instant. If the goal holds with
 // the controllers as they were before that, and as they are after, and they were asked the same, it held at that instant.
-func (w *loop) confirm() (bool, error) {
+func (w *waiter) confirm() (bool, error) {
 	limit := time.Now().Add(openReadLimit)
 	if !w.unlimited && !w.deadline.IsZero() {
 		limit = w.deadline.Add(lastReadLimit)
@@ -191,7 +192,8 @@ func (w *loop) confirm() (bool, error) {
 			if err := w.readPods(); err != nil {
 				return false, err
 			}
-			if met, unconfirmed, err = w.look(); !unconfirmed {
+			met, unconfirmed, err = w.look()
+			if !unconfirmed {
 				return met, err
 			}
 		}
@@ -204,12 +206,12 @@ func (w *loop) confirm() (bool, error) {
 
 // readControllersAgain ends a proof. Where a write of the status raises the generation too, a spec that went and came
 // back cannot be told from one that stood. If there was such a write, the pods must instead have stood across this read.
-func (w *loop) readControllersAgain() error {
-	edits := w.state.GenerationSum
+func (w *waiter) readControllersAgain() error {
+	generations := w.state.GenerationSum
 	if err := w.readControllers(podcache.ControllersToConfirm); err != nil || w.scope.Root.Typed {
 		return err
 	}
-	if err := w.judge(); err != nil || w.state.GenerationSum == edits {
+	if err := w.judge(); err != nil || w.state.GenerationSum == generations {
 		return err
 	}
 	return w.readPods()
