@@ -17,6 +17,9 @@ import (
 	"github.com/allpods/allpods/internal/wait"
 )
 
+// Every matcher goes through match, which keeps three outcomes apart: a match, a mismatch, and an error. Whatever could
+// not be observed is an error, so that it fails NotTo as well as To.
+
 // base is what all matchers share: their settings, the course of a match, and its messages.
 type base struct {
 	name     string
@@ -45,8 +48,8 @@ func (b base) fork() base {
 // check is one matcher's part in a match.
 type check struct {
 	reach wait.Reach
-	// holds and fails follow the workload's name in the first line of a message: "is gone", "is not gone".
-	holds, fails string
+	// ifMatched and ifNot follow the workload's name in the first line of a message: "is gone", "is not gone".
+	ifMatched, ifNot string
 	// canGiveUp is set if the matcher has WithoutFailFast.
 	canGiveUp bool
 	// alwaysWaits is set if it cannot answer at once, not even when polled.

@@ -24,7 +24,7 @@ func CompleteWithin(d time.Duration) CompleteMatcher {
 // Match blocks for the matcher's duration at most.
 func (m CompleteMatcher) Match(actual any) (bool, error) {
 	return m.match(actual, check{
-		holds: "completed", fails: "did not complete", canGiveUp: true,
+		ifMatched: "completed", ifNot: "did not complete", canGiveUp: true,
 		run: func(s *wait.Session) error {
 			goal := wait.Goal{Patience: m.patience(), Mode: wait.Seen}
 			switch kind := s.Address().Kind.GroupKind(); kind {

@@ -36,7 +36,7 @@ func (m ConditionMatcher) Match(actual any) (bool, error) {
 	var found string
 	wanted := strings.TrimSuffix(fmt.Sprintf("condition %s=%s with reason %s", m.want.Type, m.want.Status, m.want.Reason), " with reason ")
 	return m.match(actual, check{
-		reach: wait.Object, holds: "has " + wanted, fails: "does not have " + wanted,
+		reach: wait.Object, ifMatched: "has " + wanted, ifNot: "does not have " + wanted,
 		run: func(s *wait.Session) error {
 			err := s.Until(wait.Goal{Mode: wait.Seen, Done: func(state workload.State) (has bool, err error) {
 				found = ""

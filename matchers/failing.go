@@ -33,7 +33,7 @@ func HavePodsFailingWith[R ~string](reason R) FailingMatcher {
 // Match blocks as the package comment describes.
 func (m FailingMatcher) Match(actual any) (bool, error) {
 	return m.match(actual, check{
-		holds: "has pods failing with " + m.reason, fails: "has no pod failing with " + m.reason, needsPods: true,
+		ifMatched: "has pods failing with " + m.reason, ifNot: "has no pod failing with " + m.reason, needsPods: true,
 		run: func(s *wait.Session) error {
 			timer := time.AfterFunc(time.Hour, s.Wake)
 			defer timer.Stop()

@@ -26,7 +26,7 @@ func BeGoneWithin(d time.Duration) GoneMatcher {
 // Match blocks for the matcher's duration at most.
 func (m GoneMatcher) Match(actual any) (bool, error) {
 	return m.match(actual, check{
-		reach: wait.AnyTarget, holds: "is gone", fails: "is not gone",
+		reach: wait.AnyTarget, ifMatched: "is gone", ifNot: "is not gone",
 		run: func(s *wait.Session) error {
 			if err := s.Unseen(); err != nil && s.Address().BySelector {
 				return err

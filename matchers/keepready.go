@@ -36,7 +36,7 @@ func (m KeepReadyMatcher) Match(actual any) (bool, error) {
 		m.misuse = errors.New("it needs .During(func() { ... }) with the change to make")
 	}
 	kept := text.Count(m.least, "ready pod")
-	return m.match(actual, check{holds: "kept " + kept, fails: "did not keep " + kept, canGiveUp: true, alwaysWaits: true, run: m.run})
+	return m.match(actual, check{ifMatched: "kept " + kept, ifNot: "did not keep " + kept, canGiveUp: true, alwaysWaits: true, run: m.run})
 }
 
 func (m KeepReadyMatcher) run(s *wait.Session) error {

@@ -32,7 +32,7 @@ func (m LiveMatcher) Match(actual any) (bool, error) {
 	// latest has no content while the object does not exist.
 	var latest liveResult
 	return m.match(actual, check{
-		reach: wait.Object, holds: "matches", fails: "does not match",
+		reach: wait.Object, ifMatched: "matches", ifNot: "does not match",
 		run: func(s *wait.Session) error {
 			err := s.Until(wait.Goal{Mode: wait.Seen, Done: func(state workload.State) (_ bool, err error) {
 				latest = liveResult{}

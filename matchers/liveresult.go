@@ -69,9 +69,9 @@ func (r liveResult) words() string {
 		return r.about(r.content)
 	}
 	text.ConcealObject(r.content)
-	stock := isStock(reflect.ValueOf(r.matcher))
+	gomegasOwn := isGomegasOwn(reflect.ValueOf(r.matcher))
 	if r.content["apiVersion"] == "v1" && r.content["kind"] == "Secret" {
-		return r.wordsOfSecret(stock)
+		return r.wordsOfSecret(gomegasOwn)
 	}
 
 	masked := text.MaskPrivate(r.content)
@@ -80,7 +80,7 @@ func (r liveResult) words() string {
 		masked = text.MaskObject(r.content)
 		words = r.about(masked)
 	}
-	if stock {
+	if gomegasOwn {
 		if safe, same := r.again(masked, words); same {
 			words = safe
 		}
@@ -88,7 +88,7 @@ func (r liveResult) words() string {
 	return text.MaskValuesOf(r.maskCutStrings(words, masked), r.content)
 }
 
-func (r liveResult) wordsOfSecret(stock bool) string {
+func (r liveResult) wordsOfSecret(gomegasOwn bool) string {
 	masked := text.MaskObject(r.content)
 	data, _ := masked["data"].(map[string]any)
 	for key := range data {
@@ -98,7 +98,7 @@ func (r liveResult) wordsOfSecret(stock bool) string {
 	if r.err != nil {
 		keys = "the matcher returned an error; " + keys
 	}
-	if !stock {
+	if !gomegasOwn {
 		return keys
 	}
 	safe, same := r.again(masked, r.about(masked))
@@ -134,12 +134,12 @@ func (r liveResult) maskCutStrings(words string, masked map[string]any) string {
 	return words
 }
 
-// isStock reports whether v is made of Gomega's own matchers and of plain values, and so runs none of the user's code.
-func isStock(v reflect.Value) bool {
+// isGomegasOwn reports whether v is made of Gomega's own matchers and of plain values, and so runs none of the user's code.
+func isGomegasOwn(v reflect.Value) bool {
 	var parts []reflect.Value
 	switch kind := v.Kind(); {
 	case kind == reflect.Interface:
-		return v.IsNil() || isStock(v.Elem())
+		return v.IsNil() || isGomegasOwn(v.Elem())
 	case v.Type().Implements(reflect.TypeFor[types.GomegaMatcher]()):
 		v = reflect.Indirect(v)
 		if v.Kind() != reflect.Struct || !strings.HasPrefix(v.Type().PkgPath(), "github.com/onsi/gomega/") {
@@ -155,7 +155,7 @@ func isStock(v reflect.Value) bool {
 			parts = append(parts, item)
 		}
 	}
-	return !slices.ContainsFunc(parts, func(part reflect.Value) bool { return !isStock(part) })
+	return !slices.ContainsFunc(parts, func(part reflect.Value) bool { return !isGomegasOwn(part) })
 }
 
 // shownError returns the matcher's error with its words fit to be shown. byRef is set if the target was a kube.Ref.

@@ -45,7 +45,7 @@ func (c check) word(session *wait.Session, failure *wait.Failure) string {
 		details += c.details()
 	}
 	if failure == nil {
-		return shortened(headline("%s %s, and should not: %s", state.Subject, c.holds, summary) + details)
+		return shortened(headline("%s %s, and should not: %s", state.Subject, c.ifMatched, summary) + details)
 	}
 	if failure.Why != "" {
 		summary = strings.TrimSpace(summary + " (" + failure.Why + ")")
@@ -53,7 +53,7 @@ func (c check) word(session *wait.Session, failure *wait.Failure) string {
 	if errors.Is(failure, wait.ErrGaveUp) && c.canGiveUp {
 		details += "\n  to turn off giving up early, use .WithoutFailFast()"
 	}
-	return shortened(headline("%s %s: %s", state.Subject, c.fails, summary) + details)
+	return shortened(headline("%s %s: %s", state.Subject, c.ifNot, summary) + details)
 }
 
 // A message has at most 25 lines. Its cause stands at the top, and what a Gomega matcher expected at the end.

@@ -24,7 +24,7 @@ func HaveNoRestarts() NoRestartsMatcher {
 func (m NoRestartsMatcher) Match(actual any) (bool, error) {
 	var restarted []string
 	return m.match(actual, check{
-		holds: "has no restarts", fails: "is not free of restarts",
+		ifMatched: "has no restarts", ifNot: "is not free of restarts",
 		run: func(s *wait.Session) error {
 			return s.Until(wait.Goal{Mode: wait.Seen, Done: func(state workload.State) (bool, error) {
 				restarted = restartsOf(s.State())

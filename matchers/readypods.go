@@ -45,7 +45,7 @@ func (m ReadyPodsMatcher) Match(actual any) (bool, error) {
 	var ready int
 	var matched bool
 	return m.match(actual, check{
-		holds: "has the expected ready pods", fails: "does not have the expected ready pods", canGiveUp: true, needsPods: true,
+		ifMatched: "has the expected ready pods", ifNot: "does not have the expected ready pods", canGiveUp: true, needsPods: true,
 		run: func(s *wait.Session) error {
 			patience := m.patience()
 			patience.Spare, patience.BearEnded = m.spare, true

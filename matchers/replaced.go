@@ -31,7 +31,7 @@ func HaveReplacedPods(before []corev1.Pod) ReplacedPodsMatcher {
 func (m ReplacedPodsMatcher) Match(actual any) (bool, error) {
 	ledger := &verdict.Ledger{}
 	return m.match(actual, check{
-		holds: "has replaced its pods", fails: "has not replaced its pods", canGiveUp: true, details: ledger.Details,
+		ifMatched: "has replaced its pods", ifNot: "has not replaced its pods", canGiveUp: true, details: ledger.Details,
 		run: func(s *wait.Session) error {
 			for _, pod := range m.before {
 				if s.IsStranger(&pod) {

@@ -18,7 +18,7 @@ func BeRunningWithAllPods() RunningMatcher {
 // Match blocks as the package comment describes.
 func (m RunningMatcher) Match(actual any) (bool, error) {
 	return m.match(actual, check{
-		holds: "is running with all pods", fails: "is not running with all pods", canGiveUp: true,
+		ifMatched: "is running with all pods", ifNot: "is not running with all pods", canGiveUp: true,
 		run: func(s *wait.Session) error {
 			return s.UntilStable(wait.Goal{Done: wait.IsRunning, Patience: m.patience()}, m.stableFor)
 		},

@@ -71,7 +71,7 @@ func (b base) scaling(ledger *verdict.Ledger) check {
 		return b.criteria.Replicas != nil && otherThan(count, earlier) == count && !ledger.WentAgainst()
 	}
 	return check{
-		holds: "scaled " + way, fails: "did not scale " + way, canGiveUp: true, needsPods: true,
+		ifMatched: "scaled " + way, ifNot: "did not scale " + way, canGiveUp: true, needsPods: true,
 		run: func(s *wait.Session) error {
 			// An object that was never seen may be gone, or misspelt.
 			if err := s.Unseen(); err != nil && ledger.Direction == verdict.Down && ptr.Deref(b.criteria.Replicas, 0) == 0 {

@@ -26,7 +26,7 @@ func MatchState(description string, done func(workload.State) (bool, error)) Sta
 // Match blocks as the package comment describes.
 func (m StateMatcher) Match(actual any) (bool, error) {
 	return m.match(actual, check{
-		holds: fmt.Sprintf("matches %q", m.description), fails: fmt.Sprintf("does not match %q", m.description), canGiveUp: true,
+		ifMatched: fmt.Sprintf("matches %q", m.description), ifNot: fmt.Sprintf("does not match %q", m.description), canGiveUp: true,
 		run: func(s *wait.Session) error { return s.Until(wait.Goal{Done: m.done, Patience: m.patience()}) },
 	})
 }

@@ -21,7 +21,7 @@ func (m StayRunningMatcher) Match(actual any) (bool, error) {
 	d := m.timeout
 	m.timeout, m.now = 0, true // the start is judged at once, and the duration is how long to hold
 	return m.match(actual, check{
-		holds: fmt.Sprintf("stayed running for %s", d), fails: fmt.Sprintf("did not stay running for %s", d),
+		ifMatched: fmt.Sprintf("stayed running for %s", d), ifNot: fmt.Sprintf("did not stay running for %s", d),
 		run: func(s *wait.Session) error {
 			if err := s.Unseen(); err != nil {
 				return err

@@ -21,7 +21,8 @@ type FailedPod struct {
 
 // Failed returns the pod's report, and false for a pod that counts as ready or has succeeded.
 func (p PodState) Failed() (FailedPod, bool) {
-	if p.Standing == Counted || p.Standing == Finished && p.Phase == corev1.PodSucceeded && p.Cause.Reason != "Evicted" {
+	succeeded := p.Standing == Finished && p.Phase == corev1.PodSucceeded && p.Cause.Reason != "Evicted"
+	if p.Standing == Counted || succeeded {
 		return FailedPod{}, false
 	}
 	failed := FailedPod{
