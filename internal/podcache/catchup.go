@@ -112,7 +112,7 @@ func (f *feed) isBehind(version string) bool {
 	return reached(version, f.version) && version != f.version
 }
 
-// bringTo brings the feed to version by a short watch, which ends by itself. Failing that, and if ctx is still waiting, it lists.
+// bringTo moves the feed to version by a short watch, which ends by itself. Failing that, and if ctx is still waiting, it lists.
 func (w *watcher) bringTo(life, ctx context.Context, version string) {
 	options := w.options()
 	options.TimeoutSeconds = ptr.To[int64](bookmarkTimeout)

@@ -118,7 +118,7 @@ func podLabelsOf(object metav1.Object) string {
 	return selector.String()
 }
 
-// extendFeeds extends the feeds to what the objects have revealed: a successor with other labels, or owners of a new kind.
+// extendFeeds catches up with what the objects have revealed: a successor with other labels, or owners of a new kind.
 func (c *Cache) extendFeeds(ctx context.Context) error {
 	if c.pods != nil && c.pods.labels != "" && c.pods.labels != c.podLabels {
 		widened := c.feedsBelowRoot()

@@ -142,7 +142,7 @@ func specHashOf(pod *corev1.Pod) uint64 {
 	return sum.Sum64()
 }
 
-// Follows reports whether c is another crash than an earlier one of the same pod. Watches show one crash many times, and not in one order.
+// Follows reports whether c is a new crash of the pod, and not the earlier one again. Watches show one crash many times, and not in one order.
 func (c *Crash) Follows(earlier *Crash) bool {
 	return !c.Evicted && !earlier.Evicted && (c.Ended.After(earlier.Ended) || c.Cause.Restarts > earlier.Cause.Restarts)
 }

@@ -15,10 +15,11 @@ import (
 )
 
 // A custom object's replicas may be pods or groups, and it may run other things beside them. This file finds what they
-// count. Pods that run different things are never added up to reach the count, and the count must fit the largest
-// set: a smaller one may fit by chance. Where that leaves two readings, the answer is a doubt, and no pass.
+// count. Its pods are sorted into sets of like ones, and the count must fit the largest set, or the number of sibling
+// children that make it up: a smaller set may fit by chance. Where compareCount sees that the count could be meant in
+// two ways, it is unclear, and that is no pass.
 
-// set is pods that are alike and have one parent: those of a child controller, or some that the object owns itself.
+// podSet is pods that are alike and have one parent: those of a child controller, or some that the object owns itself.
 type podSet struct {
 	kind, name string
 	// size is how many there should be, leaving out what those pods own in turn.

@@ -20,8 +20,8 @@ const (
 	// maxMissing is how many missing pods are weighed against an allowance, so that a huge count costs no more.
 	maxMissing  = 1000
 	minRestarts = 3
-	// slowEventsEvery is the pause between two looks at the events of a workload that is slow for no known reason.
-	slowEventsEvery = 30 * time.Second
+	// eventsPause is the pause between two looks at the events of a workload that is slow for no known reason.
+	eventsPause = 30 * time.Second
 	// recoveryTime is how long pods get to recover from a progress deadline that had passed before the wait began, since
 	// the cause may just have been mended. It outlasts the kubelet's longest pause between two tries of a volume.
 	recoveryTime = 150 * time.Second
@@ -127,7 +127,7 @@ func (c *Clock) Check(s State, now time.Time, withEvents func() State) (why stri
 	if len(overdue) > spare {
 		return whyGiveUp(overdue[0]), time.Time{}
 	}
-	c.nextEventsRead = now.Add(min(slowEventsEvery, c.Limit(Unexplained)))
+	c.nextEventsRead = now.Add(min(eventsPause, c.Limit(Unexplained)))
 	return "", Earliest(next, c.nextEventsRead)
 }
 

@@ -177,7 +177,7 @@ func (j *judgement) expect(n *node, desired, have int) int {
 	return missing
 }
 
-// explainMissing explains missing pods, by refusal or else by the events of the controller that creates them.
+// explainMissing says why pods are missing, by refusal or else by the events of the controller that creates them.
 func (j *judgement) explainMissing(creator *node, missing int, refusal string) {
 	if missing == 0 {
 		return
