@@ -44,16 +44,18 @@ func (c check) word(session *wait.Session, failure *wait.Failure) string {
 	} else if c.details != nil {
 		details += c.details()
 	}
-	if failure == nil {
-		return shortened(headline("%s %s, and should not: %s", state.Subject, c.ifMatched, summary) + details)
+	outcome := c.ifMatched + ", and should not"
+	if failure != nil {
+		outcome = c.ifNot
+		if failure.Why != "" {
+			summary = strings.TrimSpace(summary + " (" + failure.Why + ")")
+		}
+		if errors.Is(failure, wait.ErrGaveUp) && c.canGiveUp {
+			details += "\n  to turn off giving up early, use .WithoutFailFast()"
+		}
 	}
-	if failure.Why != "" {
-		summary = strings.TrimSpace(summary + " (" + failure.Why + ")")
-	}
-	if errors.Is(failure, wait.ErrGaveUp) && c.canGiveUp {
-		details += "\n  to turn off giving up early, use .WithoutFailFast()"
-	}
-	return shortened(headline("%s %s: %s", state.Subject, c.ifNot, summary) + details)
+	headline := text.Line(fmt.Sprintf("%s %s: %s", state.Subject, outcome, summary))
+	return shortened(strings.TrimSpace(headline) + details)
 }
 
 // A message has at most 25 lines. Its cause stands at the top, and what a Gomega matcher expected at the end.
@@ -66,10 +68,6 @@ func shortened(message string) string {
 		return message
 	}
 	return strings.Join(slices.Replace(lines, headLines, headLines+extra, fmt.Sprintf("  ... %s left out", text.Count(extra, "line"))), "\n")
-}
-
-func headline(format, subject, verdict, summary string) string {
-	return strings.TrimSpace(text.Line(fmt.Sprintf(format, subject, verdict, summary)))
 }
 
 // innerMessage returns what a matcher that the user gave says of a value, for a match or for a mismatch.

@@ -30,10 +30,10 @@ type ReadyPodsMatcher struct {
 // Pods of any revision count, but not terminating ones, nor those that have just restarted.
 func HaveReadyPods(countOrMatcher any) ReadyPodsMatcher {
 	m := ReadyPodsMatcher{base: newBase("HaveReadyPods").aboutPods(), turn: &sync.Mutex{}}
-	switch value := reflect.ValueOf(countOrMatcher); {
-	case value.CanInt() && value.Int() >= 0 || value.CanUint():
+	value := reflect.ValueOf(countOrMatcher)
+	if value.CanInt() && value.Int() >= 0 || value.CanUint() {
 		m.count, m.exactly = gomega.BeNumerically("==", countOrMatcher), fmt.Sprintf(", and exactly %d expected", countOrMatcher)
-	default:
+	} else {
 		m.count, _ = countOrMatcher.(types.GomegaMatcher)
 		m.base = m.refuse(m.count == nil, "it needs a count that is not negative, or a matcher, and got %#v", countOrMatcher)
 	}

@@ -2,7 +2,7 @@ package text
 
 import (
 	"crypto/sha256"
-	"encoding/hex"
+	"fmt"
 	"regexp"
 	"strings"
 )
@@ -33,6 +33,5 @@ func Slug(s string, limit int) string {
 
 // Digest returns eight hex digits that stand for s.
 func Digest(s string) string {
-	sum := sha256.Sum256([]byte(s))
-	return hex.EncodeToString(sum[:])[:digestLength]
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(s)))[:digestLength]
 }

@@ -64,7 +64,7 @@ func (r *custom) assess(j *judgement, n *node) {
 	countKnown := r.pods != nil || r.scale.Replicas != nil && !r.countUnknown
 	j.CountIsPods = !countKnown && len(n.pods) > 0
 	// A selector is a way to look, where there is a count to look for.
-	looked := len(n.pods)+len(n.children) > 0 || j.hadPods || countKnown && (desired == 0 || n.Selects != nil)
+	looked := len(n.pods)+len(n.children) > 0 || j.forest.snapshot.HadPods || countKnown && (desired == 0 || n.Selects != nil)
 	j.PodsUnknown = !looked
 	if j.PodsUnknown && desired > 0 && healthy {
 		j.explain(n, "NoPods", Transient, "%s", NoPodsFound)
@@ -148,16 +148,16 @@ func (r *custom) desiredPods(j *judgement, n *node, have int, sets []podSet, hea
 		return max(have, *replicas) // the user has said what the count comes to
 	}
 	revisionsMayMix := r.hasRevisionRule || j.criteria.AnyRevision
-	comparison := compareCount(n.Name, sets, *replicas, r.scale.Selector, revisionsMayMix)
-	if comparison.unclear != "" {
-		j.block(n, "CountUnclear", "it asks for %s, and %s", text.Count(*replicas, "replica"), comparison.unclear)
+	lacking, unclear := compareCount(n.Name, sets, *replicas, r.scale.Selector, revisionsMayMix)
+	if unclear != "" {
+		j.block(n, "CountUnclear", "it asks for %s, and %s", text.Count(*replicas, "replica"), unclear)
 	}
 	// Advice is for an object that says it is done. Any other could follow it to a pass while it is broken.
-	mayMisread := comparison.unclear != "" || comparison.lacking < 0 || comparison.lacking > 0 && have >= *replicas
+	mayMisread := unclear != "" || lacking < 0 || lacking > 0 && have >= *replicas
 	if healthy && mayMisread {
 		j.explain(n, "CountUnclear", Transient, "if that is as it should be, say how many pods it is meant to have with KindRule.DesiredPods or .WithPodCount(n)")
 	}
-	return max(0, have+comparison.lacking)
+	return max(0, have+lacking)
 }
 
 func (r *custom) markOutdated(j *judgement, n *node) (err error) {

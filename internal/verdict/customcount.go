@@ -109,16 +109,9 @@ func (p podSet) String() string {
 	return fmt.Sprintf("%s %s with %s", p.kind, p.name, text.Count(p.size, "pod"))
 }
 
-// comparison is how the sets compare with a count.
-type comparison struct {
-	// lacking is how many more pods there should be. It is negative for a surplus.
-	lacking int
-	// unclear, if set, says why the count cannot be compared.
-	unclear string
-}
-
-// compareCount compares the sets of the object of that name with its replicas.
-func compareCount(name string, sets []podSet, replicas int, selector string, revisionsMayMix bool) comparison {
+// compareCount compares the sets of the object of that name with its replicas. It returns how many more pods there
+// should be, which is negative for a surplus, or else why the count is unclear.
+func compareCount(name string, sets []podSet, replicas int, selector string, revisionsMayMix bool) (lacking int, unclear string) {
 	// A child with the object's own name is what the count is of, if anything is.
 	sets = countable(sets, selector)
 	namesake := podSet{size: replicas}
@@ -130,7 +123,7 @@ func compareCount(name string, sets []podSet, replicas int, selector string, rev
 		return p.size == 0 || chore
 	})
 	if len(sets) == 0 {
-		return comparison{lacking: replicas}
+		return replicas, ""
 	}
 	largest := slices.MaxFunc(sets, func(a, b podSet) int { return cmp.Compare(a.size, b.size) })
 	// Empty, and of the same kind as the largest, it is an old revision.
@@ -139,39 +132,37 @@ func compareCount(name string, sets []podSet, replicas int, selector string, rev
 	}
 	switch {
 	case replicas == 0 && namesake.size == 0 && namesake.kind != "":
-		return comparison{}
+		return 0, ""
 	case largest.size == replicas && namesake.size != replicas:
-		return comparison{unclear: fmt.Sprintf("has %s, but also %s", largest, namesake)}
-	}
-	groups := len(largest.siblings)
-	switch {
-	case groups > 0 && largest.size != replicas:
-		return comparison{lacking: (replicas - groups) * largest.siblings[0].size}.unlessRevisions(largest, replicas)
+		return 0, fmt.Sprintf("has %s, but also %s", largest, namesake)
+	case largest.size != replicas && len(largest.siblings) > 0:
+		return compareGroups(largest, replicas)
 	case largest.size != replicas:
-		return comparison{lacking: replicas - largest.size}
+		return replicas - largest.size, ""
 	}
 	for _, other := range sets {
 		if other.name != largest.name && other.kind == largest.kind && other.size > 0 && other.runsTheSame(largest) {
-			return comparison{unclear: fmt.Sprintf("has both %s and %s, which run the same", largest, other)}
+			return 0, fmt.Sprintf("has both %s and %s, which run the same", largest, other)
 		}
 	}
 	leads := func(pod *member) bool {
 		return slices.ContainsFunc(pod.children, func(child *node) bool { return child.Kind != "Job" && !child.ended() })
 	}
 	if i := slices.IndexFunc(largest.pods, func(pod *member) bool { return !leads(pod) }); i >= 0 && slices.ContainsFunc(largest.pods, leads) {
-		return comparison{unclear: fmt.Sprintf("pod %s owns no workers, as others of %s do", largest.pods[i].Name, largest)}
+		return 0, fmt.Sprintf("pod %s owns no workers, as others of %s do", largest.pods[i].Name, largest)
 	}
-	return comparison{}
+	return 0, ""
 }
 
-// unlessRevisions makes it unclear that siblings are groups if they could as well be an old revision beside a new one.
-func (r comparison) unlessRevisions(p podSet, replicas int) comparison {
+// compareGroups takes each of the siblings for one replica, unless they could as well be an old revision beside a new one.
+func compareGroups(p podSet, replicas int) (lacking int, unclear string) {
 	size := p.siblings[0].size
+	lacking = (replicas - len(p.siblings)) * size
 	rollsOut := p.kind == "Deployment" || size == replicas
-	if r.lacking == 0 && rollsOut && !numberedFromZero(p.siblings) {
-		r.unclear = fmt.Sprintf("has %s with %s each, which may be groups or revisions", p, text.Count(size, "pod"))
+	if lacking == 0 && rollsOut && !numberedFromZero(p.siblings) {
+		return 0, fmt.Sprintf("has %s with %s each, which may be groups or revisions", p, text.Count(size, "pod"))
 	}
-	return r
+	return lacking, ""
 }
 
 // countable leaves out the sets that the count is known not to be of.

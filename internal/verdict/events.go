@@ -97,12 +97,10 @@ func (j *judgement) addWarnings() {
 	}
 	for _, n := range j.active {
 		_, isCustom := n.rule.(*custom)
-		// A refusal by one of Kubernetes' own controllers is named for as long as pods are missing.
-		wanted := func(event *corev1.Event) bool { return isCustom || event.Reason != "FailedCreate" }
+		// A pod's warnings are in its own cause. A refusal by one of Kubernetes' own controllers is named for as long as pods are missing.
+		wanted := func(event *corev1.Event) bool { return n.Kind != "Pod" && (isCustom || event.Reason != "FailedCreate") }
 		for _, warning := range newWarnings(j.events.ofController(n.Controller), said.String(), wanted) {
-			if n.Kind != "Pod" {
-				j.warningEvents = append(j.warningEvents, about(n, Warning, Transient, "%s", warning))
-			}
+			j.warningEvents = append(j.warningEvents, about(n, Warning, Transient, "%s", warning))
 		}
 	}
 	if len(j.members) == 0 && j.lastCrash.Reason == "" {

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -15,18 +14,14 @@ import (
 // forest indexes a snapshot by owner, and grows the tree of a workload from it. Each pod and controller has one parent,
 // so that it is counted once: the first of its owners that leads to the workload, or else one whose KindRule selects it.
 type forest struct {
-	now         time.Time
+	snapshot    Snapshot
 	controllers map[types.UID]*Controller
 	pods        map[types.UID]*Pod
 	podsOf      map[types.UID][]*Pod
 	childrenOf  map[types.UID][]*Controller
-	// goneOwners are referred to and not there. owned are the controllers that were seen to be the workload's.
+	// goneOwners are referred to and not there.
 	goneOwners map[types.UID]*Controller
-	owned      map[types.UID]bool
 	grown      map[types.UID]bool
-	// unread and pinned are those of the Snapshot.
-	unread func(Owner) bool
-	pinned bool
 
 	root      *Controller
 	selecting []*Controller
@@ -36,7 +31,7 @@ type forest struct {
 
 func newForest(s Snapshot) *forest {
 	f := &forest{
-		now: s.Now, root: s.Root, owned: s.Owned, unread: s.Unread, pinned: s.Pinned,
+		snapshot: s, root: s.Root,
 		controllers: make(map[types.UID]*Controller, len(s.Controllers)+1),
 		pods:        make(map[types.UID]*Pod, len(s.Pods)),
 		podsOf:      map[types.UID][]*Pod{},
@@ -76,7 +71,7 @@ func newForest(s Snapshot) *forest {
 
 func (f *forest) noteGone(namespace string, owner Owner, podLabels map[string]string) {
 	known := f.controller(owner.UID) != nil || f.pods[owner.UID] != nil
-	if !known && owner.Followed() && (f.unread == nil || !f.unread(owner)) {
+	if !known && owner.Followed() && (f.snapshot.Unread == nil || !f.snapshot.Unread(owner)) {
 		f.goneOwners[owner.UID] = &Controller{Kind: owner.Kind, Namespace: namespace, Name: owner.Name, UID: owner.UID, PodLabels: podLabels, Gone: true}
 	}
 }
@@ -157,7 +152,7 @@ func (f *forest) grow(c *Controller) *node {
 }
 
 func (f *forest) member(pod *Pod, owner *node) *member {
-	m := pod.member(f.now)
+	m := pod.member(f.snapshot.Now)
 	m.children = f.growChildren(pod.UID)
 	// A pod that a pod owns has no controller to count it, so it stands for itself.
 	for _, owned := range f.podsOf[pod.UID] {
@@ -186,8 +181,8 @@ func (f *forest) mayHaveMade(c, gone *Controller) bool {
 	if gone.Namespace != c.Namespace && c.Namespace != "" {
 		return false
 	}
-	namesake := !f.pinned && c.Gone && gone.Kind == c.Kind && gone.Name == c.Name
-	wasTheRoots := c == f.root && (f.owned[gone.UID] || namesake)
+	namesake := !f.snapshot.Pinned && c.Gone && gone.Kind == c.Kind && gone.Name == c.Name
+	wasTheRoots := c == f.root && (f.snapshot.Owned[gone.UID] || namesake)
 	if wasTheRoots || c.Selected(gone.Namespace, gone.PodLabels) {
 		return true
 	}

@@ -88,7 +88,7 @@ func Judge(s Snapshot, criteria Criteria) (State, error) {
 	if (s.Root == nil) == (s.Selector == nil) {
 		return State{}, errors.New("a snapshot needs either a Root or a Selector")
 	}
-	j := &judgement{criteria: criteria, forest: newForest(s), events: indexEvents(s.Events), hadPods: s.HadPods}
+	j := &judgement{criteria: criteria, forest: newForest(s), events: indexEvents(s.Events)}
 	j.Subject, j.Exists, j.Observed = s.Subject, true, true
 	if s.Root != nil {
 		j.Subject = cmp.Or(s.Subject, s.Root.String())

@@ -46,7 +46,6 @@ type judgement struct {
 	ended bool
 	// mayCountGroups is set for a custom kind, whose replicas need not be pods.
 	mayCountGroups bool
-	hadPods        bool
 	// surplus is how many pods their controllers have yet to delete.
 	surplus int
 }

@@ -26,7 +26,7 @@ func (j *judgement) judgeSelector(selector labels.Selector) {
 	for _, pod := range matched {
 		m := judged[pod.UID]
 		if m == nil {
-			m = pod.member(j.forest.now)
+			m = pod.member(j.forest.snapshot.Now)
 		}
 		j.members = append(j.members, m)
 	}

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	k8swait "k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/conn"
 	"github.com/allpods/allpods/internal/diagnosis"
@@ -34,9 +36,7 @@ func WatchOperators(cluster *podcache.Cluster, targets []any) (stop func()) {
 		cluster.Operators.Store(key, &verdict.State{})
 		watches.Go(func() {
 			defer cluster.Operators.Delete(key)
-			for followOperator(ctx, cluster, target, key); conn.Sleep(ctx, operatorRetry); {
-				followOperator(ctx, cluster, target, key)
-			}
+			k8swait.UntilWithContext(ctx, func(ctx context.Context) { followOperator(ctx, cluster, target, key) }, operatorRetry)
 		})
 	}
 	return func() {
