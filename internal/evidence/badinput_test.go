@@ -16,6 +16,7 @@ import (
 	"unicode/utf8"
 
 	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/allpods/allpods/framework/kube"
 	"github.com/allpods/allpods/framework/workload"
@@ -146,6 +147,13 @@ func TestWhatIsRecordedStaysWithinItsLimits(t *testing.T) {
 	})
 
 	g := NewWithT(t)
+	var pods history
+	for i := range 10 * maxLanes {
+		pods.see(workload.PodState{UID: types.UID(fmt.Sprint(i))}, time.Now())
+	}
+	g.Expect(pods.uids().Len()).To(Equal(maxLanes))
+	g.Expect(pods.full).To(BeTrue())
+
 	for _, c := range []struct{ objects, versions, bytes int }{{10 * maxObjects, 1, 10}, {20, 10, 200 << 10}, {1, 1, maxObjectBytes}} {
 		var store versionStore
 		for i := range c.objects * c.versions {

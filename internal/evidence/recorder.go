@@ -5,6 +5,7 @@ package evidence
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -91,6 +92,7 @@ func (r *Recorder) Begin(attempt string) {
 	}
 	r.attempt, r.touched, r.verdict = attempt, nil, nil
 	r.namespaces = slices.DeleteFunc(r.namespaces, func(ns *specNamespace) bool { return ns.stopped })
+	maps.DeleteFunc(r.kinds, func(cluster *podcache.Cluster, _ *customKinds) bool { return cluster.Closed() })
 	for _, f := range r.followers() {
 		f.history.forgetPast()
 		f.versions.forgetPast()
