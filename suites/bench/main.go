@@ -31,13 +31,15 @@ type step struct {
 
 var (
 	// rows are in the order of the table.
-	rows    = []string{"latency", "settled", "requests", "tracker", "heap", "cpu", "gather", "bootstrap", "scenarios"}
+	rows    = []string{"latency", "settled", "requests", "recording", "recorded", "tracker", "heap", "cpu", "gather", "bootstrap", "scenarios"}
 	servers = []string{"kwok", "replay", "kind"}
 	// steps run in this order, so that there is one cluster at a time, and its load comes after the timed waits.
 	steps = []step{
 		{"latency", "kwok", (*bench).latency},
 		{"settled", "kwok", (*bench).settled},
 		{"requests", "kwok", (*bench).waitRequests},
+		{"recording", "kwok", (*bench).recordingTime},
+		{"recorded", "kwok", (*bench).recordingHeap},
 		{"tracker", "kwok", (*bench).trackerRequests},
 		{"heap", "kwok", (*bench).heapOnKwok},
 		{"gather", "kwok", (*bench).gatherOnKwok},
@@ -65,6 +67,8 @@ func main() {
 	switch command := strings.Join(os.Args[1:min(2, len(os.Args))], ""); command {
 	case replay.Command:
 		err = replay.Serve()
+	case suiteCommand:
+		err = runMeasuringSuite(os.Args[2], os.Args[3])
 	case kindCommand:
 		os.Args = os.Args[1:]
 		kindcli.Main()
@@ -77,6 +81,7 @@ func main() {
 }
 
 func run() error {
+	flag.CommandLine = flag.NewFlagSet("bench", flag.ExitOnError) // without Ginkgo's flags
 	b := &bench{}
 	chosenRows, chosenServers := choice("rows", "the rows to measure", rows), choice("on", "the servers to measure on", servers)
 	flag.IntVar(&b.rounds, "rounds", 11, "timed waits for each waiter")
