@@ -38,11 +38,16 @@ func (c check) word(session *wait.Session, failure *wait.Failure) string {
 	if c.summary != nil && state.Exists {
 		summary = c.summary(session)
 	}
-	// Where there should have been no match, what matched is the cause.
-	if c.details != nil && (c.detailsFirst || failure == nil) {
-		details = c.details() + details
-	} else if c.details != nil {
-		details += c.details()
+	var own string
+	if c.details != nil {
+		own = c.details()
+	}
+	switch {
+	case strings.Contains(details, own): // the state says it already
+	case c.detailsFirst || failure == nil: // where there should have been no match, what matched is the cause
+		details = own + details
+	default:
+		details += own
 	}
 	outcome := c.ifMatched + ", and should not"
 	if failure != nil {

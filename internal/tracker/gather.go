@@ -118,20 +118,20 @@ func (l *loop) catchUpForGathers(lifetime context.Context) {
 	}
 }
 
-// confirm catches up until an object is waiting, or every success is proven. A round that leaves each basis as it was
+// confirm catches up until an object is waiting, or every success is proven. A round that leaves each inputHash as it was
 // proves them if no pod changed. If one did, a second such round shows the controllers as they were after the pods.
 func (l *loop) confirm(ctx, lifetime context.Context) error {
 	l.rejudgeAll(lifetime)
 	unchangedRounds := 0
 	for range maxRounds {
-		l.basisChanged, l.podChanged = false, false
+		l.inputChanged, l.podChanged = false, false
 		if err := l.catchUp(ctx); err != nil {
 			return err
 		}
 		l.caughtUp = true
 		l.rejudgeAll(lifetime)
 		unchangedRounds++
-		if l.basisChanged {
+		if l.inputChanged {
 			unchangedRounds = 0
 		}
 		proven := unchangedRounds > 1 || unchangedRounds == 1 && !l.podChanged

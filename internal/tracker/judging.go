@@ -90,7 +90,7 @@ func (l *loop) assess(ctx context.Context, t *tracked) (outcome, *failure) {
 	snapshot := l.snapshotOf(t.root)
 	state, err := verdict.Judge(snapshot, l.criteria)
 	op, now := t.operation, snapshot.Now
-	t.basis = state.InputHash
+	t.inputHash = state.InputHash
 	// While a watch is down, the cache proves nothing, and only the deadline applies.
 	broken := l.cache.Broken() != nil
 	switch {
@@ -135,8 +135,8 @@ func (l *loop) rejudge(ctx context.Context, t *tracked) {
 		if !well {
 			l.relapse(t)
 			l.judge(ctx, t)
-		} else if state.InputHash != t.basis {
-			t.basis, l.basisChanged = state.InputHash, true
+		} else if state.InputHash != t.inputHash {
+			t.inputHash, l.inputChanged = state.InputHash, true
 		}
 	case !t.reported:
 	case t.removed():

@@ -44,8 +44,8 @@ type loop struct {
 	// gathers are those that wait for an answer. caughtUp is set once the cache has caught up since the last of them came.
 	gathers  []*gather
 	caughtUp bool
-	// basisChanged and podChanged tell what has happened to the successful objects since catching up last began.
-	basisChanged, podChanged bool
+	// inputChanged and podChanged tell what has happened to the successful objects since catching up last began.
+	inputChanged, podChanged bool
 }
 
 // run returns why the Tracker ended.

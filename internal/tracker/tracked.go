@@ -37,8 +37,8 @@ type tracked struct {
 	failure   *failure
 	// ending is set if its own status says that it has failed for good.
 	ending *ending
-	// spec changes when it is asked for something else. basis is that of the state in which it last succeeded.
-	spec, basis uint64
+	// spec changes when it is asked for something else. inputHash is that of the state in which it last succeeded.
+	spec, inputHash uint64
 	// relapses is how long it has been waited for again in this Gather, after it had succeeded.
 	relapses time.Duration
 
@@ -125,7 +125,7 @@ func (l *loop) end(t *tracked, how outcome, f *failure) {
 		t.relapses = took
 	}
 	l.setOutcome(t, how, f)
-	l.basisChanged = l.basisChanged || f == nil
+	l.inputChanged = l.inputChanged || f == nil
 	if took > l.longest {
 		l.longest, l.slowest = took, t.root.String()
 	}
