@@ -108,6 +108,12 @@ func creatorOf(object flatObject) []string {
 	return slices.Compact(managers)
 }
 
+// isRoutine reports whether a change is to no more than the status and annotations.
+func (c change) isRoutine() bool {
+	isEdit := func(f fieldChange) bool { return !f.inStatus() && !strings.HasPrefix(f.Path, "metadata.annotations.") }
+	return len(c.fields) > 0 && !slices.ContainsFunc(c.fields, isEdit)
+}
+
 func (c change) String() string {
 	words := c.what
 	if c.writes > 1 {

@@ -40,7 +40,7 @@ type page struct {
 	OperatorErrors  []logTail
 	Causes          []cause
 	Timeline        timeline
-	Trace           []traceRow
+	Trace           []traceBlock
 	Logs, Collected []logTail
 	Notes           []string
 	Files           []string

@@ -49,7 +49,7 @@ func crowdedPage(t *testing.T) []byte {
 	axis, steps := newAxis(start, start.Add(time.Minute), nil), []Step{{start, markup + strings.Repeat("s", 300)}}
 	f.page.Timeline, f.page.Trace = drawTimeline(f, axis, steps, lanes, found), listTrace(f, axis, steps, lanes, found)
 	long := markup + strings.Repeat("z", 200)
-	f.page.Trace = append(f.page.Trace, traceRow{Class: "change", Kind: long, Name: long, Fields: []fieldChange{{long, long, markup, long}}})
+	f.page.Trace = append(f.page.Trace, traceBlock{Rows: []traceRow{{Class: "change", Kind: long, Name: long, Fields: []fieldChange{{long, long, markup, long}}}}})
 	f.page.Likely = &suspect{Title: markup, Message: markup, excerpt: excerpt{Telling: long, Tail: long}}
 	f.page.Logs = []logTail{{Title: markup, File: "web.log", Text: markup + strings.Repeat("z", 2000)}}
 	f.note("%s", markup)

@@ -20,6 +20,8 @@ const (
 	pageFields    = 12
 	// pageStatusRows is how many changes of one object's status are listed.
 	pageStatusRows = 12
+	// So many routine entries in a row are folded.
+	routineRun = 3
 )
 
 // entry is one thing that happened, or several that are alike.
@@ -44,7 +46,14 @@ type traceRow struct {
 	Gist string
 }
 
-func listTrace(f *Folder, a axis, steps []Step, lanes []*lane, found findings) []traceRow {
+// traceBlock is entries in a row. Routine ones are shown on request, so that edits and trouble stand out.
+type traceBlock struct {
+	Rows []traceRow
+	// Routine, if set, stands for the Rows until they are unfolded.
+	Routine string
+}
+
+func listTrace(f *Folder, a axis, steps []Step, lanes []*lane, found findings) []traceBlock {
 	var entries []entry
 	for i, s := range steps {
 		entries = append(entries, entry{at: s.At, class: "by", words: fmt.Sprint(i+1, " ", s.Text)})
@@ -57,11 +66,37 @@ func listTrace(f *Folder, a axis, steps []Step, lanes []*lane, found findings) [
 		found.crashEntries(byUID), found.eventEntries(a, byUID))
 	slices.SortStableFunc(entries, func(a, b entry) int { return a.at.Compare(b.at) })
 
-	var rows []traceRow
-	for _, e := range mostTelling(f, fold(entries)) {
-		rows = append(rows, e.row(a))
+	var blocks []traceBlock
+	for entries = mostTelling(f, fold(entries)); len(entries) > 0; {
+		routine := slices.IndexFunc(entries, func(e entry) bool { return e.class != "quiet" })
+		if routine < 0 {
+			routine = len(entries)
+		}
+		var block traceBlock
+		for _, e := range entries[:max(routine, 1)] {
+			block.Rows = append(block.Rows, e.row(a))
+		}
+		if routine >= routineRun {
+			block.Routine = summary(entries[:routine])
+		}
+		blocks, entries = append(blocks, block), entries[len(block.Rows):]
 	}
-	return rows
+	return blocks
+}
+
+// summary names what routine entries are about: "9 routine entries: Scheduled, Started, ready".
+func summary(entries []entry) string {
+	var topics []string
+	for _, e := range entries {
+		topic, _, _ := strings.Cut(e.words, ":")
+		if e.change != nil {
+			topic = e.change.what
+		}
+		if !slices.Contains(topics, topic) {
+			topics = append(topics, topic)
+		}
+	}
+	return text.Clip(fmt.Sprintf("%d routine entries: %s", len(entries), strings.Join(topics, ", ")), pageHint)
 }
 
 func (found findings) assertionEntries() []entry {
@@ -84,7 +119,7 @@ func (found findings) changeEntries() []entry {
 	for _, life := range found.lives {
 		for i, c := range life.changes {
 			e := entry{at: c.at, class: "change", kind: life.kind, names: []string{life.name}, words: c.String(), change: &life.changes[i]}
-			if c.what == statusChanged {
+			if c.isRoutine() {
 				e.class = "quiet"
 			}
 			// Two changes are alike only if all their fields can be seen to be.
@@ -133,6 +168,14 @@ func (found findings) crashEntries(lanes map[types.UID]*lane) []entry {
 }
 
 func (found findings) eventEntries(a axis, lanes map[types.UID]*lane) []entry {
+	pods := map[string]bool{}
+	for _, l := range lanes {
+		pods[l.name] = true
+	}
+	// A controller tells of each pod that it makes.
+	withoutPods := func(message string) string {
+		return strings.Join(slices.DeleteFunc(strings.Fields(message), func(word string) bool { return pods[word] }), " ")
+	}
 	var entries []entry
 	for _, event := range found.events {
 		object := event.InvolvedObject
@@ -147,7 +190,7 @@ func (found findings) eventEntries(a axis, lanes map[types.UID]*lane) []entry {
 		}
 		// The normal events of pods differ in no more than a name or a node.
 		if isWarning(event) || object.Kind != "Pod" {
-			e.key += varying.ReplaceAllString(strings.ReplaceAll(event.Message, object.Name, ""), "")
+			e.key += varying.ReplaceAllString(withoutPods(strings.ReplaceAll(event.Message, object.Name, "")), "")
 		}
 		if isWarning(event) {
 			e.class = "alarm"
@@ -246,18 +289,18 @@ func (e entry) row(a axis) traceRow {
 	}
 	r.Fields = e.change.shownFields(pageFields)
 	r.MoreFields = len(e.change.fields) - len(r.Fields)
-	if e.change.what == statusChanged {
+	if e.change.isRoutine() {
 		r.Gist = gist(r.Fields)
 	}
 	return r
 }
 
-// gist gives the first few fields of a status on one line, those that hold a short value.
+// gist gives the first few fields of a routine change on one line, those that hold a short value.
 func gist(fields []fieldChange) string {
 	var parts []string
 	for _, field := range fields {
 		if len(field.After) <= 24 {
-			parts = append(parts, strings.TrimPrefix(field.Path, "status.")+" "+cmp.Or(field.After, "(none)"))
+			parts = append(parts, strings.TrimPrefix(strings.TrimPrefix(field.Path, "status."), "metadata.")+" "+cmp.Or(field.After, "(none)"))
 		}
 	}
 	slices.SortStableFunc(parts, func(a, b string) int { return trueFirst(!strings.Contains(a, "["), !strings.Contains(b, "[")) })

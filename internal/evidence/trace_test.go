@@ -181,3 +181,13 @@ func TestOutsideTheSpecsNamespacesOnlyWhatServesCoveredPodsIsSaved(t *testing.T)
 		s.Expect(files.file("")).NotTo(ContainSubstring("bystander"))
 	})
 }
+
+func TestRoutineEntriesAreFoldedAroundAnEdit(t *testing.T) {
+	play(t, func(s *scene) {
+		for i := range int64(8) {
+			s.put(fakeapi.Widget("w", nil, map[string]any{"size": i / 4}, map[string]any{"count": i}))
+		}
+		s.Expect(s.fail().file("report.html")).To(MatchRegexp(
+			`(?s)<details class="routine"><summary>3 routine entries: status changed.*</div></details>\n<div class="entry change">.*spec.size.*3 routine entries`))
+	})
+}
