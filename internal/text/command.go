@@ -21,7 +21,7 @@ var (
 
 	// passwordLetter is a flag that some programs take a password by, with or without a space. For others it is a port.
 	passwordLetter        = regexp.MustCompile(`^-[apPuw]`)
-	takesPasswordByLetter = regexp.MustCompile(`mysql|maria|redis|valkey|mongo|sshpass|sqlcmd|ldap|curl|login`)
+	takesPasswordByLetter = regexp.MustCompile(`mysql|maria|redis|valkey|mongo|sshpass|sqlcmd|cqlsh|etcdctl|influx|mosquitto|ldap|curl|login`)
 )
 
 func isVariable(name string) bool { return variableShape.MatchString(name) && madeOfWords(name) }

@@ -4,14 +4,13 @@ package text
 // although nothing in them is known to be harmless. So it is the one deny-list, and it spares what is likely prose.
 
 import (
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 )
 
 const (
-	credentialWord = `(?:pass(?:word|wd|phrase)|(?:require|master|[_-])pass|[_-]pwd|token|secret|(?:api|access|secret|private|certificate|client)[-_.]?key(?:-data)?)`
+	credentialWord = `(?:pass(?:word|wd|phrase)|(?:require|master|[_-])pass|[_;-]pwd|token|secret|(?:api|access|account|secret|private|certificate|client)[-_.]?key(?:-data)?)`
 	lineBreak      = `(?:\s|\\[nr])`
 	// keyLines are the lines of a PEM block. The last may be short.
 	keyLines = `([A-Za-z\d+/]{16,}(?:` + lineBreak + `+[A-Za-z\d+/]{16,})*(?:` + lineBreak + `+(?:[A-Za-z\d+/]{4})*[A-Za-z\d+/]{2,3}=|` + lineBreak + `+(?:[A-Za-z\d+/]{4})+)?=*)`
@@ -29,8 +28,11 @@ type form struct {
 
 var (
 	credentialHints = []string{"pass", "pwd", "token", "secret", "ikey", "skey", "ekey", "tkey", "_key", "-key", ".key"}
-	// A setting, a path, a namespace and name, a variable, a type as Gomega prints it, or a mask.
-	notAValue = `(?i:true|false|null|<?nil>?|none)[,;})\]]*$|/[a-z][a-z/._-]*:?$|[a-z][a-z\d-]*/[a-z][a-z.-]*$|\$[({]|[{\[]|<(?:string>|\[\]|map\[)|\*+$|\(masked\)`
+	// A setting, a path, a namespace and name, the name of a certificate, a variable, a type as Gomega prints it, or a mask.
+	notAValue = `(?i:true|false|null|<?nil>?|none)[,;})\]]*$|/[a-z][a-z/._-]*:?$|[a-z][a-z\d-]*/[a-z][a-z.-]*(?:-\d)?$|` +
+		`(?:[a-z]+[.-])*(?:tls|certs?)(?:[.-][a-z]+)*$|\$[({]|[{\[]|<(?:string>|\[\]|map\[)|\*+$|\(masked\)`
+
+	noValue = regexp.MustCompile(`^(?:` + notAValue + `)`)
 
 	// userInfo reaches to a URL's last @, since people put @ and / in passwords without escaping them.
 	userInfo = form{
@@ -48,13 +50,13 @@ var (
 			regexp.MustCompile(`(?i)authorization\\?["']?[:=] ?[\["'\\]*(?:(?:bearer|basic|token|apikey) +([^\s"'\\\]]+)|([\w+/=.-]*\d[\w+/=.-]{7,}))`), nil,
 		},
 		{[]string{"bearer "}, regexp.MustCompile(`(?i)bearer ([\w+/=.~-]{8,})`), regexp.MustCompile(`^[A-Za-z]{1,14}\.?$`)},
-		{credentialHints, regexp.MustCompile(`(?i)` + credentialWord + `(?:=| = |\\?": ?(?:<string>)?)` + quotedOrBare), regexp.MustCompile(`^(?:` + notAValue + `)`)},
+		{credentialHints, regexp.MustCompile(`(?i)` + credentialWord + `(?:=| = |\\?" ?: ?(?:<string>)?)` + quotedOrBare), noValue},
 		// A line of YAML.
 		{credentialHints, regexp.MustCompile(`(?i)^[\s-]*[\w.-]*` + credentialWord + `: +([^\s"']+)\s*$`), regexp.MustCompile(`^(?:` + notAValue + `|[|>])`)},
 		// Elsewhere, after a colon or a flag, a word is more likely prose: "cannot get token: connection refused".
 		{
 			credentialHints, regexp.MustCompile(`(?i)(?:` + credentialWord + `: ?|(?:^|[\s"\[])--[\w-]*` + credentialWord + ` )` + quotedOrBare),
-			regexp.MustCompile(`^(?:` + notAValue + `|-|[A-Za-z][a-z-]*[.,:;]?$|\d{1,3}[.,:;]?$)`),
+			regexp.MustCompile(`^(?:` + notAValue + `|-|\W$|(?:[A-Za-z][a-z-]*|[A-Z]{2,4})[.,:;)]?$|[A-Za-z]+\d?:$|\d{1,3}[.,:;]?$)`),
 		},
 	}
 
@@ -92,19 +94,4 @@ func (f form) find(line string, offset int) []span {
 		}
 	}
 	return spans
-}
-
-// credentialsInside returns the parts of s that are credentials by their form. A URL's password also comes without
-// its user, and unescaped, as a program that has parsed the URL would print it.
-func credentialsInside(s string) []string {
-	var parts []string
-	for _, found := range userInfo.find(s, 0) {
-		_, password, _ := strings.Cut(s[found.start:found.end], ":")
-		unescaped, _ := url.PathUnescape(password) // empty if it was never escaped
-		parts = append(parts, password, unescaped)
-	}
-	for _, found := range findByForm(s) {
-		parts = append(parts, s[found.start:found.end])
-	}
-	return parts
 }

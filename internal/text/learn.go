@@ -18,6 +18,10 @@ import (
 var (
 	settingShape     = regexp.MustCompile(`^(?:[A-Za-z_-]{1,12}|[\d.]{1,15}|[a-z]+-[a-z]+-\d)$`)
 	oftenNamesSecret = regexp.MustCompile(`(?:^secret|Secret|-secret|^key|Key|[cC]redential)s?$`)
+	neverNamesSecret = regexp.MustCompile(`(?i)(?:client|api|access|account|jwt|shared|master|encryption|signing|licen[cs]e)[-_]?(?:secret|key)$`)
+	referenceShape   = regexp.MustCompile(`^(?:[a-z][a-z\d.-]*/)?[A-Za-z._][\w.-]*$`)
+	// passwordShape has a sign that password rules ask for, and that names, hosts and files do not have.
+	passwordShape = regexp.MustCompile(`^[^\s/$=]{4,}[\pL\d][!#$^*][^\s/]*$`)
 	// tokenShape leaves out what has a dot or a colon, or begins with a slash: a message must still name hosts, images and files.
 	tokenShape = regexp.MustCompile(`^[^\s./:][^\s.:]{6,}$`)
 )
@@ -38,7 +42,10 @@ func ConcealSecret(object map[string]any) {
 			isName := plain == metadata["name"] || plain == metadata["namespace"] || lastWord(key) == "namespace" && labelShape.MatchString(plain)
 			isSetting := namesSetting(key) && settingShape.MatchString(plain)
 			if !isName && !isSetting {
-				Conceal(plain, value)
+				Conceal(append(passwordOf(plain), plain, value)...)
+			}
+			if len(plain) <= largeValue {
+				Conceal(settingsInside(plain, inCommand)...)
 			}
 			return value
 		}
@@ -65,23 +72,29 @@ func ConcealObject(object any) {
 func credentialsOf(name, value string, why secrecy) []string {
 	value = strings.Trim(value, `"'`)
 	parts := credentialsInside(value)
-	mayBeToken := why >= private || why == inCommand && !madeOfWords(value)
-	isToken := mayBeToken && tokenShape.MatchString(value) && looksRandom(value) && !namesSetting(name)
-	if !isToken && (why != credential || isLikelyReference(name, value)) {
+	if !isCredential(name, value, why) {
 		return parts
 	}
-	if _, password, _ := strings.Cut(value, ":"); !strings.HasPrefix(password, "//") && looksRandom(password) {
-		parts = append(parts, password)
+	if why == credential {
+		parts = append(parts, passwordOf(value)...)
 	}
 	return append(parts, value)
+}
+
+// isCredential reports whether a hidden value is taken for a credential as a whole, by its name or by its looks.
+func isCredential(name, value string, why secrecy) bool {
+	mayBeToken := why >= private || why == inCommand && !madeOfWords(value)
+	isToken := mayBeToken && tokenShape.MatchString(value) && looksRandom(value)
+	isPassword := why >= inCommand && passwordShape.MatchString(value)
+	return (isToken || isPassword) && !namesSetting(name) || why == credential && !isLikelyReference(name, value)
 }
 
 // isLikelyReference reports whether a value under a credential's name is likely a file, a variable or the name of a Secret
 // or of its key. A message that it was not found must be able to name it.
 func isLikelyReference(name, value string) bool {
 	isFile := strings.HasPrefix(value, "/") && isPlain(value)
-	isName := oftenNamesSecret.MatchString(name) && labelShape.MatchString(value) && !looksRandom(value)
-	return isFile || isName || strings.HasPrefix(value, "$")
+	isName := oftenNamesSecret.MatchString(name) && !neverNamesSecret.MatchString(name) && referenceShape.MatchString(value)
+	return isFile || isName && !looksRandom(value) || strings.HasPrefix(value, "$")
 }
 
 // hiddenValues returns what pick takes from the values that MaskObject hides, but none that it shows in another place.

@@ -136,6 +136,9 @@ func TestProseAboutCredentialsIsKept(t *testing.T) {
 		"docker-pullable://nginx@sha256:0a1b", "https://proxy.example.com:8443/mod/@v/list", "unix:///run/a@b.sock",
 		"--token-file=/run/token --password-stdin --secret --verbose", "open /var/run/secrets/token: no such file", "PWD=/app",
 		"failed to sync secret cache: timed out", "password=$(DB_PASSWORD)", "password: (masked)",
+		"Access denied for user 'root' (using password: YES)", "error reading token: EOF", "cannot refresh token: oauth2: no reply",
+		`{"secret":"web-tls"}`, "missing secret: shop/db-1", "cannot read secret: tls.crt is missing", "unexpected token: '}'",
+		"cannot get secret: ResourceNotFoundException: none", `password authentication failed for user "app"`,
 	} {
 		NewWithT(t).Expect(text.Line(message)).To(Equal(message))
 	}

@@ -163,7 +163,7 @@ func (at place) enter(field string, fields map[string]any) place {
 		in.field, in.secrecy = "name", freeText
 	case isMap && (field == "valueFrom" || last == "ref"):
 		in.secrecy = freeText
-	case name != "" && valueFields.Has(field) && (at.secrecy == private || namesCredential(name)):
+	case name != "" && valueFields.Has(strings.ToLower(field)) && (at.secrecy == private || namesCredential(name)):
 		in.field = name // {name: password, value: x} is password: x
 		if namesCredential(name) {
 			in.secrecy = credential
@@ -177,6 +177,8 @@ func (at place) enter(field string, fields map[string]any) place {
 	case at.secrecy == credential:
 		if referenceWords.Has(last) && !isMap {
 			in.secrecy = freeText
+		} else if !isMap && namesLoginSetting(at.field+" "+field) {
+			in.secrecy = private
 		}
 	case copies.MatchString(field) && at.field == "annotations", valueLists.MatchString(field) && !labelMaps.MatchString(at.field):
 		in.secrecy = private
@@ -190,11 +192,12 @@ const secretData = "Secret data"
 func isSecret(fields map[string]any) bool { return fields["kind"] == "Secret" }
 
 func entryName(fields map[string]any) string {
-	if name, ok := fields["name"].(string); ok {
-		return name
+	for _, field := range []string{"name", "key", "Name", "Key", "parameter", "property", "option", "variable"} {
+		if name, ok := fields[field].(string); ok {
+			return name
+		}
 	}
-	name, _ := fields["key"].(string)
-	return name
+	return ""
 }
 
 // isReference reports whether the field "key" among fields names an entry or a label, and is no key in the other sense.
@@ -240,7 +243,7 @@ func (at place) holdsName(s string) bool {
 		// Kubernetes' generated names look random too, but are in lower case.
 		return s == strings.ToLower(s) || at.field == "kind" || madeOfWords(s)
 	}
-	return (wordFields.Has(last) || last == "path") && !looksRandom(s)
+	return (wordFields.Has(last) || last == "path") && !looksRandom(s) && !strings.Contains(s, "=")
 }
 
 // url keeps the scheme and host of a URL, and its path if that is plain. It hides any other text.
@@ -257,6 +260,7 @@ func (w walker) url(name, s string) string {
 		user = w.hide(name, user, credential) + "@"
 	}
 	if path != "" && !isPlain(path) {
+		w.hide(name, s, freeText) // only the whole URL tells whether its path is a credential
 		path = "/" + w.hide(name, path[1:], freeText)
 	}
 	if query != "" {

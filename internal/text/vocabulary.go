@@ -14,14 +14,16 @@ var (
 	wordOfName = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+s?`)
 
 	credentialWords = regexp.MustCompile(`pass(?:word|wd|phrase|code)|token|secret|credential|` +
-		`^(?:\w*pass|pwd?|creds?|\w*auth|authentication|authorization|bearer|cookie|salt|pin|otp|psk|dsn|private|licen[cs]e|` +
-		`(?:api|access|private|ssh|master|signing|encryption)?key)s?$`)
+		`^(?:\w*pass|passin|passout|\w*pwd?|sig|creds?|\w*auth|authentication|authorization|bearer|cookie|salt|pin|otp|psk|dsn|private|licen[cs]e|` +
+		`(?:api|access|account|private|ssh|master|signing|encryption)?key)s?$`)
 	// referenceWords end the name of something that leads to a credential or describes it, and is none: tokenFile.
 	referenceWords = wordSet(`name names namespace namespaces ref refs selector from kind type mode policy method provider
-		file path dir url uri endpoint issuer seconds ttl timeout length enabled image replicas`)
+		file path dir url uri endpoint issuer seconds ttl timeout length enabled image replicas algorithm size encoding expiry audience`)
 	// settingWords end the keys of the ordinary settings that a Secret holds beside its credentials.
 	settingWords = wordSet(`user username host hostname port database db dbname schema region zone level env environment
-		driver protocol scheme sslmode bucket version node model`)
+		driver protocol scheme sslmode bucket version node model server registry address ip`)
+	// outrightCredential tells passwords.db, which is one, from auth.db, which is a setting of the login.
+	outrightCredential = regexp.MustCompile(`(?i)pass|pw|token|secret|key|credential`)
 
 	commonWords = wordSet(`true false null none enabled disabled default admin root user username password secret token
 		test debug info warn warning error failed ready running pending container service system cluster local localhost
@@ -55,7 +57,12 @@ func lastWord(name string) string {
 
 // namesCredential reports whether a field, flag or variable of that name holds a credential.
 func namesCredential(name string) bool {
-	return slices.ContainsFunc(wordsOf(name), credentialWords.MatchString) && !referenceWords.Has(lastWord(name))
+	return slices.ContainsFunc(wordsOf(name), credentialWords.MatchString) && !referenceWords.Has(lastWord(name)) && !namesLoginSetting(name)
+}
+
+// namesLoginSetting reports whether a name such as AUTH_HOST is that of a setting that goes with a credential.
+func namesLoginSetting(name string) bool {
+	return settingWords.Has(lastWord(name)) && !outrightCredential.MatchString(name)
 }
 
 func namesSetting(name string) bool {
