@@ -8,6 +8,7 @@ import (
 
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/health"
+	"github.com/allpods/allpods/internal/text"
 	"github.com/allpods/allpods/internal/wait"
 )
 
@@ -70,6 +71,7 @@ func (m ConditionMatcher) find(live any) (bool, string, error) {
 	if status, _ := object["status"].(map[string]any); len(status) == 0 {
 		return false, noStatus, nil
 	}
+	text.ConcealObject(object) // a condition may echo the spec, and is cut to length here
 	conditions, err := health.Conditions(object)
 	var others []string
 	for _, c := range conditions {

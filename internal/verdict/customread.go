@@ -14,6 +14,7 @@ import (
 
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/health"
+	"github.com/allpods/allpods/internal/text"
 )
 
 // Scale is a custom object's own count. A nil field is not set on the object.
@@ -34,6 +35,7 @@ type CustomKind struct {
 // NewCustomController condenses an object of a custom kind. A field of the wrong type, or a hook that fails, is
 // reported by [Judge] if the object is part of the workload.
 func NewCustomController(object *unstructured.Unstructured, kind CustomKind) *Controller {
+	text.ConcealObject(object.Object) // its status and events may echo its spec, and are cut to length from here on
 	r := &custom{isCurrent: revisionCheck(object, kind.Rule), hasRevisionRule: kind.Rule.IsCurrent != nil}
 	c := controllerOf(object, object.GetKind(), r, nil)
 	var selectorErr error

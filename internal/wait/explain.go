@@ -8,6 +8,7 @@ import (
 
 	"github.com/allpods/allpods/framework/workload"
 	"github.com/allpods/allpods/internal/diagnosis"
+	"github.com/allpods/allpods/internal/text"
 	"github.com/allpods/allpods/internal/verdict"
 )
 
@@ -49,6 +50,7 @@ func (s *Session) Explain() verdict.State {
 type causes struct{ problems, ofPods []workload.Cause }
 
 func (s *Session) findCauses() causes {
+	text.ConcealObject(s.object) // events and logs may echo its spec
 	s.witness.Wait()
 	state := s.state
 	switch {
