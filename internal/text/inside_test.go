@@ -78,13 +78,13 @@ func TestSettingsBesideCredentialsStayReadable(t *testing.T) {
 	text.ConcealObject(parse(g, `
 spec:
   auth: {database: orders, username: shopper, secret: shop/db-login}
-  privateKey: {algorithm: ECDSA, size: 2048}
+  privateKey: {algorithm: ECDSA, size: 2048, format: int32}
   groupKey: example.com/pool
   env: [{name: AUTH_HOST, value: keycloak}, {name: AUTH_PORT, value: "8080"}, {name: TOKEN_EXPIRY, value: "3600"}, {name: PRIVATE_IP, value: 10.0.0.12}]
   args: [--private-registry=registry.example.com, --auth-proxy=dex:5556]
 status:
   lastError: "cannot get token: connection refused; password authentication failed; flag --token must be set"`))
-	const message = "orders shopper shop/db-login ECDSA 2048 example.com/pool keycloak 8080 3600 10.0.0.12 registry.example.com 5556 " +
+	const message = "orders shopper shop/db-login ECDSA 2048 int32 example.com/pool keycloak 8080 3600 10.0.0.12 registry.example.com 5556 " +
 		"connection refused, authentication failed, must"
 	g.Expect(text.Line(message)).To(Equal(message))
 }

@@ -18,7 +18,7 @@ var (
 		`(?:api|access|account|private|ssh|master|signing|encryption)?key)s?$`)
 	// referenceWords end the name of something that leads to a credential or describes it, and is none: tokenFile.
 	referenceWords = wordSet(`name names namespace namespaces ref refs selector from kind type mode policy method provider
-		file path dir url uri endpoint issuer seconds ttl timeout length enabled image replicas algorithm size encoding expiry audience`)
+		file path dir url uri endpoint issuer seconds ttl timeout length enabled image replicas algorithm size format encoding expiry audience`)
 	// settingWords end the keys of the ordinary settings that a Secret holds beside its credentials.
 	settingWords = wordSet(`user username host hostname port database db dbname schema region zone level env environment
 		driver protocol scheme sslmode bucket version node model server registry address ip`)
