@@ -33,3 +33,25 @@ func TestATargetsCredentialsAreMaskedWhereItsControllerEchoesThem(t *testing.T) 
 		g.Expect(failure(d, runningNow)).To(ContainSubstring("the policy forbids (masked)"))
 	})
 }
+
+// By its form alone, only the first word of a password is masked. The pod's spec must be learnt before that.
+func TestAPodsCredentialsAreMaskedWhereItEchoesThem(t *testing.T) {
+	for place, matcher := range map[string]OmegaMatcher{
+		"termination": runningNow, "log": runningNow, "event": runningNow, "matched": Not(HaveLogged(ContainSubstring("refused")).Now()),
+	} {
+		inBubble(t, place, func(g Gomega) {
+			password := "pear-" + place + " and walnut"
+			w, echo := withReplicas(1), "refused password="+password
+			own := fakeapi.Pod(w, "a", justCrashed)
+			if place == "event" {
+				own = fakeapi.Pod(w, "a", fakeapi.Unready)
+			}
+			own.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "DB_PASSWORD", Value: password}}
+			if place == "termination" {
+				own.Status.ContainerStatuses[0].State.Terminated.Message = echo
+			}
+			only(objects{w, own, fakeapi.Warning(own, "Unhealthy", "Readiness probe failed: "+echo)}).Logs = map[string]string{"w-a": echo + "\n"}
+			g.Expect(failure(w, matcher)).To(And(ContainSubstring("refused password="), Not(MatchRegexp("pear-|walnut"))))
+		})
+	}
+}

@@ -92,7 +92,7 @@ func failedCause(pod *corev1.Pod) cause {
 	c := because(Transient, "Failed", "")
 	for status, role := range containerStatuses(pod) {
 		if exit := status.State.Terminated; exit != nil && exit.ExitCode != 0 {
-			c = exitCause(status, role)
+			c = exitCause(pod, status, role)
 			break
 		}
 	}

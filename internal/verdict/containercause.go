@@ -46,7 +46,7 @@ func oneContainerCause(pod *corev1.Pod, status *corev1.ContainerStatus, role str
 		if state.Terminated.ExitCode == 0 && !restarts {
 			break
 		}
-		c := exitCause(status, role)
+		c := exitCause(pod, status, role)
 		switch {
 		case !restarts && pod.Status.Phase == corev1.PodRunning:
 			c.Message += "; its restart policy leaves it so, while the pod's other containers run on"
@@ -63,7 +63,7 @@ func oneContainerCause(pod *corev1.Pod, status *corev1.ContainerStatus, role str
 		}
 		if status.RestartCount > 0 {
 			running := c
-			c = exitCause(status, role)
+			c = exitCause(pod, status, role)
 			c.Reason, c.Message = running.Reason, c.Message+"; it runs again and is not ready"
 		}
 		return c
@@ -107,7 +107,7 @@ func waitingCause(pod *corev1.Pod, status *corev1.ContainerStatus, role string) 
 	c.Container = status.Name
 	switch c.outlook {
 	case Crashing:
-		c = exitCause(status, role)
+		c = exitCause(pod, status, role)
 		c.Reason = waiting.Reason
 	case PullFailing:
 		if !strings.Contains(waiting.Message, status.Image) {
@@ -143,7 +143,7 @@ func waitingOutlook(reason string) Outlook {
 }
 
 // exitCause describes a container by its latest exit.
-func exitCause(status *corev1.ContainerStatus, role string) cause {
+func exitCause(pod *corev1.Pod, status *corev1.ContainerStatus, role string) cause {
 	c := because(Crashing, "Error", fmt.Sprintf("%s %q", role, status.Name))
 	c.Container, c.Restarts = status.Name, int(status.RestartCount)
 	exit := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
@@ -159,7 +159,8 @@ func exitCause(status *corev1.ContainerStatus, role string) cause {
 		c.Message += ", " + text.Count(c.Restarts, "restart")
 	}
 	if exit != nil && strings.TrimSpace(exit.Message) != "" {
-		// It may be the end of the log, and must be masked before it is cut.
+		// It may be the end of the log and echo the spec, and must be masked before it is cut.
+		text.ConcealObject(pod)
 		lines := strings.Split(strings.TrimSpace(text.Mask(exit.Message)), "\n")
 		if len(lines) > lastWordsLines {
 			lines = slices.Replace(lines, 1, len(lines)-lastWordsLines+1, "...")

@@ -107,7 +107,7 @@ func exitOf(pod *corev1.Pod, now time.Time) (crash *Crash, recovered bool) {
 			exit, lastRun.State = status.LastTerminationState.Terminated, corev1.ContainerState{}
 		}
 		if exit != nil {
-			why, ended := exitCause(&lastRun, role).Cause, cmp.Or(exit.FinishedAt.Time, now)
+			why, ended := exitCause(pod, &lastRun, role).Cause, cmp.Or(exit.FinishedAt.Time, now)
 			return &Crash{Cause: why, Ended: ended, RunsAgain: !failedNow && status.State.Waiting == nil, window: windowAfter(exit)}, false
 		}
 	}

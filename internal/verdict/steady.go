@@ -34,7 +34,7 @@ func steadiness(pod *corev1.Pod, restarts int, previous *Pod, seen Moment) (why 
 			left -= max(0, seen.Cluster.Sub(running.StartedAt.Time)-stampError)
 		}
 		if at := seen.Local.Add(left); why.Reason == "" || at.After(steadyAt) {
-			why, steadyAt = exitCause(status, "container"), at
+			why, steadyAt = exitCause(pod, status, "container"), at
 			why.Reason = "Restarted"
 			why.Message += fmt.Sprintf("; it counts once it has run for %s", window)
 		}
