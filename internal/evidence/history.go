@@ -24,6 +24,7 @@ const (
 	succeeded   phase = "succeeded"
 	terminating phase = "terminating"
 	deleted     phase = "deleted"
+	unseen      phase = "unseen" // no watch follows it, and it was not found after the failure
 )
 
 func phaseOf(pod workload.PodState) phase {
@@ -56,6 +57,9 @@ type lane struct {
 	namespace, name, node string
 	controlledBy          string
 	steps                 []step
+	// seen is when the pod last was. unwatched is set if nothing would have told of a change since.
+	seen      time.Time
+	unwatched bool
 	// cut is set when steps from the middle were dropped.
 	cut bool
 }
@@ -98,7 +102,7 @@ func (h *history) see(pod workload.PodState, at time.Time) bool {
 		l = &lane{uid: pod.UID, namespace: pod.Namespace, name: pod.Name, controlledBy: pod.ControlledBy}
 		h.lanes[pod.UID] = l
 	}
-	l.node = pod.Node
+	l.node, l.seen = pod.Node, at
 	s := step{at: at, phase: phaseOf(pod), restarts: pod.Restarts}
 	if s.phase != ready {
 		s.reason = pod.Cause.Reason

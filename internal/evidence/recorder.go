@@ -304,6 +304,9 @@ func (r *Recorder) Subjects() []Subject {
 			subject.assertions = append(subject.assertions, *a)
 		}
 		c.history.copyTo(&subject)
+		for i := range subject.lanes {
+			subject.lanes[i].unwatched = true
+		}
 		c.versions.copyTo(&subject)
 		subjects = append(subjects, subject)
 	}

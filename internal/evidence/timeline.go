@@ -60,6 +60,12 @@ func lanesOf(found findings, end time.Time) []*lane {
 			lanes[pod.UID], now.at = l, found.clock.local(readinessChanged(pod))
 		}
 		l.add(now)
+		l.unwatched = false
+	}
+	for _, l := range lanes {
+		if l.unwatched {
+			l.add(step{at: l.seen, phase: unseen, reason: "not seen again", restarts: l.last().restarts})
+		}
 	}
 	return slices.SortedFunc(maps.Values(lanes), func(a, b *lane) int { return cmp.Or(a.steps[0].at.Compare(b.steps[0].at), cmp.Compare(a.name, b.name)) })
 }
@@ -151,10 +157,11 @@ func (p painter) drawAssertions(subject Subject) []mark {
 	var bars []mark
 	for _, a := range subject.assertions {
 		bar := p.bar(a.began, a.ended, "assertion", a.String())
+		label := cmp.Or(a.summary, shortName(a.target))
 		if subject.isLast(a) {
-			bar = p.bar(a.began, p.end, "assertion unmet", a.String())
+			bar, label = p.bar(a.began, p.end, "assertion unmet", a.String()), "not running: "+label
 		}
-		bar.Label = text.Line(cmp.Or(a.summary, shortName(a.target)))
+		bar.Label = text.Line(label)
 		bars = append(bars, bar)
 	}
 	return bars
@@ -234,7 +241,7 @@ func countPhases(names [][]*lane) []string {
 		counts[last(lives).last().phase]++
 	}
 	var words []string
-	for _, p := range []phase{failing, pending, running, terminating, ready, succeeded, deleted} {
+	for _, p := range []phase{failing, pending, running, terminating, ready, succeeded, deleted, unseen} {
 		if counts[p] > 0 {
 			words = append(words, fmt.Sprintf("%d %s", counts[p], p))
 		}
@@ -282,7 +289,7 @@ func (p painter) drawLife(r *row, l *lane) {
 		}
 		if s.phase == deleted {
 			r.Marks = append(r.Marks, p.point(s.at, "gone", "deleted"))
-		} else if until.After(p.start) {
+		} else if s.phase != unseen && until.After(p.start) {
 			r.Bars = append(r.Bars, p.bar(s.at, until, string(s.phase), cmp.Or(s.reason, string(s.phase))))
 		}
 		if i > 0 && s.restarts > l.steps[i-1].restarts && s.at.After(p.start) {

@@ -140,7 +140,7 @@ func podEntries(a axis, lanes []*lane) []entry {
 	for _, l := range lanes {
 		for i, s := range l.steps {
 			isStarting := s.phase == pending || s.phase == running && (i == 0 || l.steps[i-1].phase == pending)
-			if isStarting && s.at.Before(a.end) || s.at.Before(a.start) {
+			if isStarting && s.at.Before(a.end) || s.at.Before(a.start) || s.phase == unseen {
 				continue
 			}
 			e := entry{at: s.at, class: "quiet", kind: "Pod", names: []string{l.name}, words: string(s.phase)}

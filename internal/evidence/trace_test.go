@@ -191,3 +191,14 @@ func TestRoutineEntriesAreFoldedAroundAnEdit(t *testing.T) {
 			`(?s)<details class="routine"><summary>3 routine entries: status changed.*</div></details>\n<div class="entry change">.*spec.size.*3 routine entries`))
 	})
 }
+
+func TestAnUnwatchedPodThatIsGoneIsNotDrawnAsReady(t *testing.T) {
+	play(t, func(s *scene) {
+		time.Sleep(time.Minute)
+		pod := workload.PodState{Namespace: "elsewhere", Name: "manager", UID: "gone", Ready: true}
+		s.recorder.Attempt("1").Saw(s.cluster, conn.Address{BySelector: true, Namespace: "elsewhere", Selector: "app"}, workload.State{Running: true, Pods: []workload.PodState{pod}})
+		time.Sleep(time.Minute)
+		s.Expect(s.fail().file("report.html")).To(And(
+			ContainSubstring(`"bar ready" style="left:50.00%;width:0.00%"`), ContainSubstring("not seen again"), ContainSubstring("1 unseen.")))
+	})
+}
