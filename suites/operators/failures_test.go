@@ -55,7 +55,7 @@ var _ = Describe("The model server", Label("fails"), func() {
 
 		By("restarting the operator with that configuration")
 		config := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: managerNamespace, Name: "lws-manager-config"}}
-		restartWith(ctx, config, func() { config.Data["controller_manager_config.yaml"] += "leaderElektion: {}\n" })
+		restartWith(ctx, config, func() { config.Data["controller_manager_config.yaml"] += "\nleaderElektion: {}\n" })
 		Expect(api.Delete(ctx, &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Namespace: set.Namespace, Name: setName}})).To(Succeed())
 
 		By("applying another set meanwhile")
