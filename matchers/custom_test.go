@@ -45,7 +45,8 @@ func TestWhatACustomCountIsOf(t *testing.T) {
 		inBubble(t, name, func(g Gomega) {
 			only(objects{withReplicas(c.replicas)}, c.a, c.b)
 			message := failure(w, runningNow)
-			g.Expect(message == "").To(Equal(c.passes), message)
+			passed := message == ""
+			g.Expect(passed).To(Equal(c.passes), message)
 		})
 	}
 }

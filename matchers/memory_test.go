@@ -79,7 +79,7 @@ func TestAnImageThatLooksOtherwise(t *testing.T) {
 			p.Generation, p.Status.ObservedGeneration, p.Spec.Containers[0].Image = 2, 2, c.asked
 			p.ManagedFields = []metav1.ManagedFieldsEntry{{Time: &now, FieldsV1: &metav1.FieldsV1{Raw: []byte(`{"f:image":{}}`)}}, {Subresource: c.subresource}}
 			only(objects{p})
-			g.Expect(failure(p, runningNow) == "").To(Equal(c.passes))
+			g.Expect(runningNow.Match(p)).To(Equal(c.passes))
 		})
 	}
 }

@@ -42,11 +42,13 @@ func (s *Session) EarlierCounts() []int {
 	if s.scope.Root == conn.DaemonSets {
 		return append(counts, statusCount(passed, true)...)
 	}
-	// A status or a pod that lags behind the count tells of an earlier one only after an edit.
+	// A status or a pod that lags behind the count tells of an earlier one only after an edit, unless it names its generation.
+	if s.Edited() || countAt(passed, "status", "observedGeneration") != nil {
+		counts = append(counts, statusCount(passed, s.scope.Root.Typed)...)
+	}
 	if !s.Edited() {
 		return counts
 	}
-	counts = append(counts, statusCount(passed, s.scope.Root.Typed)...)
 	if live := contentOf(s.object); countAt(live, "status", "observedGeneration") != nil {
 		counts = append(counts, statusCount(live, s.scope.Root.Typed)...)
 	}

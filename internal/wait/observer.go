@@ -15,7 +15,7 @@ type Observer interface {
 	Progress(report func() string) (detach func())
 	// Began announces a wait for the target.
 	Began(cluster *podcache.Cluster, target conn.Address)
-	// Saw gives each state of the target that differs from the last, and the explained one of a failure.
+	// Saw gives each state of the target that differs from the last, the explained one of a failure, and the last again at the end.
 	Saw(cluster *podcache.Cluster, target conn.Address, state workload.State)
 	// Gathered gives the failed pods of a Tracker.
 	Gathered(cluster *podcache.Cluster, failed []workload.FailedPod)

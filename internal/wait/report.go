@@ -42,6 +42,14 @@ func newReporter(cluster *podcache.Cluster, target conn.Address, options Options
 	return r
 }
 
+func (r *reporter) close() {
+	r.detach()
+	// A wait may outlast its last change, as StayRunningFor does.
+	if state := r.latest.Load(); state != nil && !r.options.Once {
+		r.record(*state)
+	}
+}
+
 func (r *reporter) observe(state workload.State, objectOnly bool) {
 	shown := fingerprint(state)
 	if shown == r.shown || objectOnly {

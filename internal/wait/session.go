@@ -159,7 +159,7 @@ func (s *Session) end() {
 		s.cache.Close()
 	}
 	if s.report != nil {
-		s.report.detach()
+		s.report.close()
 	}
 }
 
