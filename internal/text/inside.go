@@ -56,6 +56,17 @@ func credentialsInside(s string) []string {
 // settingsInside returns the values of the settings in s that are credentials. why holds for those of ordinary names.
 func settingsInside(s string, why secrecy) []string {
 	var values []string
+	for line := range strings.Lines(s) {
+		// The pattern is slow, and a line with none of these cannot match it.
+		if strings.ContainsAny(line, `=:>"'`) || strings.Contains(line, "requirepass") || strings.Contains(line, "masterauth") {
+			values = append(values, settingsInLine(line, why)...)
+		}
+	}
+	return values
+}
+
+func settingsInLine(s string, why secrecy) []string {
+	var values []string
 	for _, at := range settingName.FindAllStringSubmatchIndex(s, -1) {
 		name, start, secrecy := string(settingName.ExpandString(nil, "$1$2$3", s, at)), at[1], why
 		if name == "" { // as in SQL, where only the value's quote tells a setting from prose
