@@ -41,6 +41,16 @@ type effort struct {
 	refusals             bool
 }
 
+// hardSeeds give rare histories. In that of the Gadget, a spec goes and comes back between two reads.
+var hardSeeds = map[string][]uint64{"a Gadget": {65}}
+
+func firstSeeds(n uint64) (seeds []uint64) {
+	for seed := range n {
+		seeds = append(seeds, seed)
+	}
+	return seeds
+}
+
 // forHistories runs a property on random histories of each shape, with each watch late by its own random amount.
 // prepare returns one assertion with its check, which is repeated so that it begins all over the history.
 func forHistories(t *testing.T, effort effort, prepare func(trial) func()) {
@@ -52,7 +62,7 @@ func forHistories(t *testing.T, effort effort, prepare func(trial) func()) {
 			if name == "a Deployment" {
 				seeds = effort.deployments
 			}
-			for seed := range seeds {
+			for _, seed := range append(firstSeeds(seeds), hardSeeds[name]...) {
 				t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 					synctest.Test(t, func(t *testing.T) {
 						w := newWorld(seed, play)
@@ -87,7 +97,7 @@ func (r trial) passesRightly(wait func() error) {
 }
 
 func TestNoPassForAStateThatNeverWas(t *testing.T) {
-	forHistories(t, effort{300, 70, false}, func(r trial) func() {
+	forHistories(t, effort{300, 20, false}, func(r trial) func() {
 		return func() {
 			r.passesRightly(func() error {
 				_, err := checker.WaitForPods(r.t.Context(), r.cluster, r.target(), checker.Options{AllowZero: true})

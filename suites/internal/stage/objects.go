@@ -2,6 +2,7 @@ package stage
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
 	"time"
 
@@ -38,7 +39,7 @@ func (s *Stage) request(object Object) (*unstructured.Unstructured, dynamic.Reso
 	s.Must(err)
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
 	s.Must(err)
-	body := &unstructured.Unstructured{Object: fields}
+	body := &unstructured.Unstructured{Object: maps.Clone(fields)} // a wait may be reading the caller's
 	body.SetGroupVersionKind(kinds[0])
 	resource, _ := meta.UnsafeGuessKindToResource(kinds[0])
 	if clusterScoped[kinds[0].Kind] {
