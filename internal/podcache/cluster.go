@@ -26,7 +26,7 @@ type Cluster struct {
 	Operators sync.Map
 	// The rest is what the connection has seen: see memory.go.
 	targets   *lru.Cache
-	labelSets *cache.LRUExpireCache
+	labelSets labelMemory
 	// crashes is replaced and never changed, so readers share it.
 	crashes   []*verdict.Crash
 	crashesMu sync.Mutex
@@ -41,7 +41,7 @@ func (h Handle) inside() *Cluster { return h.cluster }
 func NewHandle(c *conn.Conn, rules map[schema.GroupKind]workload.KindRule) Handle {
 	cluster := &Cluster{
 		Conn: c, rules: rules, Recent: cache.NewLRUExpireCache(64),
-		restarts: lru.New(maxRemembered), targets: lru.New(maxRemembered), labelSets: cache.NewLRUExpireCache(maxRemembered),
+		restarts: lru.New(maxRemembered), targets: lru.New(maxRemembered),
 	}
 	register(cluster)
 	return Handle{cluster}

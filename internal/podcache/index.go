@@ -65,11 +65,20 @@ func MakerOf(namespace string, owner verdict.Owner) types.NamespacedName {
 func (x *index) family(namespace string, owner verdict.Owner) *family {
 	f := x.families[owner.UID]
 	if f == nil {
-		f = &family{pods: map[types.UID]*verdict.Pod{}, controllers: map[types.UID]*verdict.Controller{}, maker: MakerOf(namespace, owner)}
+		f = &family{maker: MakerOf(namespace, owner)}
 		x.families[owner.UID] = f
 		x.byMaker[f.maker] = append(x.byMaker[f.maker], owner.UID)
 	}
 	return f
+}
+
+// with makes a family's map only once it has a member: most families have pods or controllers, and not both.
+func with[T any](members map[types.UID]T, uid types.UID, member T) map[types.UID]T {
+	if members == nil {
+		members = map[types.UID]T{}
+	}
+	members[uid] = member
+	return members
 }
 
 // putPod adds a pod, or replaces one that has the same owners.
@@ -84,7 +93,7 @@ func (x *index) putPod(pod *verdict.Pod) {
 			f.tally.add(previous, -1)
 		}
 		f.tally.add(pod, 1)
-		f.pods[pod.UID] = pod
+		f.pods = with(f.pods, pod.UID, pod)
 	}
 	x.podsByUID[pod.UID] = pod
 }
@@ -106,7 +115,8 @@ func (x *index) putController(c *verdict.Controller) {
 		x.leaveFamilies(previous)
 	}
 	for _, owner := range c.AllOwners() {
-		x.family(c.Namespace, owner).controllers[c.UID] = c
+		f := x.family(c.Namespace, owner)
+		f.controllers = with(f.controllers, c.UID, c)
 	}
 	x.controllersByUID[c.UID] = c
 	x.prune(c.UID)

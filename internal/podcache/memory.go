@@ -1,13 +1,14 @@
 package podcache
 
 import (
-	"math"
 	"slices"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/allpods/allpods/internal/conn"
 	"github.com/allpods/allpods/internal/verdict"
@@ -72,16 +73,32 @@ func (c *Cluster) NotePod(pod *corev1.Pod) *verdict.Crash {
 
 type labelSet struct{ namespace, labels string }
 
+// labelMemory holds the latest sets of labels in two halves, of which the older is dropped whole. That weighs a third
+// of what a list in order of use does, which shows beside a Tracker's small records.
+type labelMemory struct {
+	mu           sync.Mutex
+	newer, older sets.Set[labelSet]
+}
+
 func (c *Cluster) noteLabels(namespace string, podLabels map[string]string) {
-	if podLabels != nil {
-		c.labelSets.Add(labelSet{namespace, labels.Set(podLabels).String()}, nil, math.MaxInt64/2)
+	if podLabels == nil {
+		return
 	}
+	seen, m := labelSet{namespace, labels.Set(podLabels).String()}, &c.labelSets
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.newer == nil || len(m.newer) == maxRemembered/2 {
+		m.older, m.newer = m.newer, sets.New[labelSet]()
+	}
+	m.newer.Insert(seen)
 }
 
 // HasMatched reports whether a pod or a pod template that the selector matches was ever seen. Namespace "" means all.
 func (c *Cluster) HasMatched(namespace string, selector labels.Selector) bool {
-	return slices.ContainsFunc(c.labelSets.Keys(), func(key any) bool {
-		seen := key.(labelSet)
+	c.labelSets.mu.Lock()
+	all := slices.Concat(c.labelSets.newer.UnsortedList(), c.labelSets.older.UnsortedList())
+	c.labelSets.mu.Unlock()
+	return slices.ContainsFunc(all, func(seen labelSet) bool {
 		if namespace != "" && seen.namespace != namespace {
 			return false
 		}
