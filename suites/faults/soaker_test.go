@@ -167,7 +167,7 @@ func (w *soaker) change(number int) (target stage.Object, matcher types.GomegaMa
 		w.revision = fmt.Sprint(number)
 		w.ask(func(o stage.Object) { w.Roll(o, fixture.Revision(w.revision)) })
 		return target, matcher, "rollout"
-	case roll == 6 && w.kind.custom != "":
+	case roll == 6 && w.kind.custom != "" && w.replicas > 0: // an object that asks for no pods is right not to be ready
 		w.sayReady("False")
 		w.reconcile = func() { w.sayReady("True") }
 		return target, matcher, "a status that says no"
