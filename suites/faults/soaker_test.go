@@ -76,7 +76,9 @@ func newSoaker(r *rig, kind soakKind, dice *rand.Rand) *soaker {
 
 // rest waits until only the Tracker's watches are open.
 func (w *soaker) rest() {
-	w.Eventually(w.proxy.Watching).WithArguments(faultproxy.Watches()).Should(Equal(w.kind.watches))
+	// Gather leaves a watch that ends by itself after 3s, and that may stand in for one that is reconnecting. The count must outlast it.
+	w.Eventually(w.proxy.Watching).WithArguments(faultproxy.Watches()).WithPolling(250 * time.Millisecond).MustPassRepeatedly(16).
+		Should(Equal(w.kind.watches))
 }
 
 func (w *soaker) pickFault() fault {
